@@ -1,0 +1,1 @@
+"""Errors, effects, events and the small protocols. Imports only the standard library."""

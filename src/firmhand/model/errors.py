@@ -1,0 +1,57 @@
+"""The one kind of error that users see."""
+
+from typing import Any, Self
+
+NOTHING_CHANGED = "Nothing was changed."
+
+
+class FirmhandError(Exception):
+    """A stable code, what was seen, whether anything changed, and the next step.
+
+    `seen`, `changed` and `next_step` are whole sentences.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        seen: str,
+        next_step: str = "",
+        *,
+        changed: str = NOTHING_CHANGED,
+        details: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(seen)
+        self.code = code
+        self.seen = seen
+        self.next_step = next_step
+        self.changed = changed
+        self.details = details or {}
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.seen} {self.changed}\n{self.next_step}".strip()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "code": self.code,
+            "seen": self.seen,
+            "changed": self.changed,
+            "next_step": self.next_step,
+            "details": self.details,
+        }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields)
+
+
+class Unreadable(FirmhandError):
+    """Memory that the target refuses, that a dump lacks, or that reading would disturb."""
+
+    def __init__(self, address: int, why: str = "the bus answered with a fault") -> None:
+        super().__init__(
+            "unreadable_memory",
+            f"0x{address:08x} cannot be read: {why}.",
+            'Check the address against `status` with show="memory".',
+        )
+        self.address = address
+        self.why = why

@@ -1,0 +1,26 @@
+"""Small pieces of the wording that every result shares."""
+
+import difflib
+from collections.abc import Iterable
+
+_BIDI_CONTROLS = [*range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPES = {
+    **{code: f"\\x{code:02x}" for code in [*range(0x20), *range(0x7F, 0xA0)] if code != 0x09},
+    **{code: f"\\u{code:04x}" for code in [0x2028, 0x2029, *_BIDI_CONTROLS]},
+}
+
+
+def printable(line: str) -> str:
+    """One line of outside text, unable to move a terminal's cursor or to pose as a new line."""
+    return line.translate(_ESCAPES)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or nothing."""
+    spellings = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.5)
+    return f"Did you mean `{spellings[nearest[0]]}`?" if nearest else ""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
