@@ -1,0 +1,7 @@
+MEMORY
+{
+    FLASH (rx) : ORIGIN = 0x10000000, LENGTH = 4M
+    RAM (rwx) : ORIGIN = 0x38000000, LENGTH = 64K
+}
+
+INCLUDE sections.ld

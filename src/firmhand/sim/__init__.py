@@ -1,0 +1,1 @@
+"""Simulated hardware: a virtual CMSIS-DAP probe, and the boards behind it."""
