@@ -1,0 +1,1 @@
+"""What a stopped Cortex-M means: symbols, frames and faults. Imports `model` and `formats`."""

@@ -1,0 +1,130 @@
+"""Places where firmware gives up without a fault: assertions, abort and default handlers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from firmhand.firmware import scb
+from firmhand.firmware.faults.report import Finding
+from firmhand.firmware.thumb.code import Code
+from firmhand.firmware.thumb.paths import never_returns, walk_function
+from firmhand.firmware.thumb.state import State, constant_of
+from firmhand.firmware.unwind.frames import Frame
+from firmhand.model.text import printable
+
+MAX_EXPRESSION_BYTES = 120
+MAX_LINES_NAMED = 6
+_DEFAULT_HANDLER = re.compile(r"default|dummy|unhandled|unused|spurious|blocking", re.IGNORECASE)
+
+
+class DeadEnd(NamedTuple):
+    kind: str
+    cause: str
+    summary: str
+    line_argument: str | None = None  # the registers in which the caller passes these
+    expression_argument: str | None = None
+
+
+_ASSERTION = DeadEnd("Assertion", "assertion_failed", "an assertion failed")
+_PANIC = DeadEnd("Abort", "panic", "the program panicked")
+DEAD_ENDS = {
+    "__assert_func": _ASSERTION._replace(line_argument="r1", expression_argument="r3"),
+    "__assert_fail": _ASSERTION._replace(line_argument="r2", expression_argument="r0"),
+    "__aeabi_assert": _ASSERTION._replace(line_argument="r2", expression_argument="r0"),
+    **dict.fromkeys(("__assert", "__assert_no_args", "assert_failed"), _ASSERTION),
+    **dict.fromkeys(("vAssertCalled", "assert_post_action", "assert_nrf_callback"), _ASSERTION),
+    **dict.fromkeys(("mbed_assert_internal", "rt_assert_handler"), _ASSERTION),
+    **dict.fromkeys(("rust_begin_unwind", "__rustc::rust_begin_unwind"), _PANIC),
+    "abort": DeadEnd("Abort", "abort_called", "abort() was called"),
+    "std::terminate": DeadEnd("Abort", "terminate_called", "std::terminate() was called"),
+    "__cxa_pure_virtual": DeadEnd("Abort", "pure_virtual_call", "a pure virtual method was called"),
+    "__stack_chk_fail": DeadEnd("Abort", "stack_smashed", "a buffer overran the stack's canary"),
+    **dict.fromkeys(
+        ("Error_Handler", "_Error_Handler", "app_error_fault_handler"),
+        DeadEnd("Abort", "error_handler", "the firmware stopped in its error handler"),
+    ),
+    "vApplicationStackOverflowHook": DeadEnd(
+        "Abort", "stack_overflow", "FreeRTOS found that a task overflowed its stack"
+    ),
+    "vApplicationMallocFailedHook": DeadEnd("Abort", "out_of_memory", "the FreeRTOS heap ran out"),
+    "prvTaskExitError": DeadEnd("Abort", "task_returned", "a FreeRTOS task's function returned"),
+}
+_THROWN = DeadEnd("Abort", "uncaught_exception", "a C++ exception was not caught")
+# These are no dead ends, but lie between one and the code that is to blame.
+_LEADING_THERE = {"__cxa_throw": _THROWN, "__cxa_rethrow": _THROWN}
+_RUNTIME = ("core::", "std::__throw_", "__cxxabiv1::", "app_error_handler")
+
+
+def explain_dead_end(
+    code: Code, frames: Sequence[Frame], *, trapped: bool = False
+) -> tuple[str, Finding] | None:
+    """The kind of crash and its finding, if these frames, innermost first, are in a dead end."""
+    found: tuple[int, DeadEnd] | None = None
+    for index, frame in enumerate(frames):
+        if frame.call.guessed or (frame.interruption and found):
+            break
+        name = (frame.place and frame.place.function) or ""
+        if name in DEAD_ENDS and (found or trapped or _is_stuck(code, frame, frames[:index])):
+            found = index, DEAD_ENDS[name]
+        elif found and name in _LEADING_THERE:
+            found = index, _LEADING_THERE[name]
+        elif found and index == found[0] + 1 and name.startswith(_RUNTIME):
+            found = index, found[1]
+    if found is None:
+        return None
+    index, dead_end = found
+    caller = frames[index + 1] if index + 1 < len(frames) else None
+    finding = Finding(dead_end.cause, dead_end.summary, culprit=index + bool(caller))
+    return dead_end.kind, _with_arguments(code, finding, dead_end, caller) if caller else finding
+
+
+def is_default_handler(code: Code, number: int, handler: int) -> bool:
+    """A handler that never returns, and that was not written for this exception."""
+    if number < scb.NMI or number in scb.FAULTS or not never_returns(code, handler):
+        return False
+    image = code.program.image_at(handler)
+    aliases = image.symbols.starting_at(handler) if image else []
+    if len(aliases) > 2 or any(_DEFAULT_HANDLER.search(alias.name) for alias in aliases):
+        return True
+    # One that does real work before it spins may be waiting for a reset or for power to fail.
+    instructions = [step.instruction for step in walk_function(code, handler)]
+    stores = [found.access for found in instructions if found.access and found.access.is_store]
+    return not any(found.is_call for found in instructions) and all(s.base == "sp" for s in stores)
+
+
+def _is_stuck(code: Code, frame: Frame, callees: Sequence[Frame]) -> bool:
+    """Some projects' error hooks log and return."""
+    if frame.call.tail_call:
+        frame = callees[-1]
+    function = code.function_at(frame.call.lookup_pc or 0)
+    starts = [function.start if function else None, (callees[0] if callees else frame).call.pc]
+    if frame.inlined:
+        starts = [frame.call.pc]
+    return any(start is not None and never_returns(code, start) for start in starts)
+
+
+def _with_arguments(code: Code, finding: Finding, dead_end: DeadEnd, caller: Frame) -> Finding:
+    """The registers are long overwritten, but the caller's code shows what it passed."""
+    made = code.call_before((caller.call.pc or 0) | 1)
+    function = code.function_at(made.address) if made else None
+    if not (made and function and dead_end.line_argument):
+        return finding
+
+    def arguments(state: State) -> tuple[int | None, int | None]:
+        line, expression = dead_end.line_argument, dead_end.expression_argument
+        return constant_of(state[line]), constant_of(state[expression])
+
+    steps = walk_function(code, function.start, distinguish=arguments)
+    passed = {arguments(step.state) for step in steps if step.instruction == made}
+    if len(passed) > 1:
+        lines = sorted({line for line, _ in passed if line})[:MAX_LINES_NAMED]
+        shared = f"the compiler shares one call between lines {', '.join(map(str, lines))}"
+        return replace(finding, unknown=(f"which assertion, since {shared}",), is_placed=False)
+    text = next((_string(code, address) for _, address in passed if address), None)
+    return replace(finding, summary=f"assert({text}) failed") if text else finding
+
+
+def _string(code: Code, address: int) -> str:
+    characters = (code.number(address + index, 1) or 0 for index in range(MAX_EXPRESSION_BYTES))
+    return printable(bytes(iter(characters.__next__, 0)).decode(errors="replace"))

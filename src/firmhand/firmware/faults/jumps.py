@@ -1,0 +1,69 @@
+"""Faults at an address that is no function: bad function pointers and smashed return addresses."""
+
+from firmhand.firmware import scb
+from firmhand.firmware.faults.report import Finding
+from firmhand.firmware.faults.scene import Scene, located
+from firmhand.firmware.unwind.frames import Call
+from firmhand.firmware.unwind.jumps import wild_jump
+
+
+def explain_jump(scene: Scene) -> Finding | None:
+    call = scene.call
+    if call is None or call.pc is None or not (jump := wild_jump(scene.code, call)):
+        return None
+    if jump.pointer is not None:
+        return _bad_call(scene, jump.pointer)
+    if call.exception and _is_vector(scene, call, call.pc):
+        name = scb.exception_name(call.exception)
+        summary = f"the vector for {name} is 0x{call.pc:08x}, which is no Thumb function"
+        remark = "The vector table lacks this entry, or VTOR points at the wrong table."
+        return Finding("bad_vector", summary, call.pc, remarks=(remark,), culprit=1)
+    if scene.code.could_be_code(call.pc) and _has_thumb_bit(call):
+        return None
+    return _bad_return(scene, call, call.pc)
+
+
+def _bad_call(scene: Scene, pointer: int) -> Finding:
+    if pointer <= 1:
+        return Finding(
+            "null_function_pointer", "call through a null function pointer", 0, culprit=1
+        )
+    function = scene.code.function_at(pointer)
+    if not pointer & 1 and function and function.start == pointer:
+        name = scene.function_name(pointer)
+        summary = f"call to {name} through 0x{pointer:08x}, a pointer without the Thumb bit"
+        remark = "Set bit 0 of the address, or mark the assembly label with .thumb_func."
+        return Finding("missing_thumb_bit", summary, pointer, name, (remark,), culprit=1)
+    address_is = scene.describe(pointer & ~1, refused_by_bus="IBUSERR" in scene.status.bits)
+    summary = f"call through a corrupt function pointer to {located(pointer, address_is)}"
+    return Finding("corrupt_function_pointer", summary, pointer, address_is, culprit=1)
+
+
+def _bad_return(scene: Scene, call: Call, pc: int) -> Finding:
+    address_is = scene.describe(pc, refused_by_bus="IBUSERR" in scene.status.bits)
+    remarks = ["No call went there, so most likely a buffer overran a saved return address."]
+    spelt = (pc | _has_thumb_bit(call)).to_bytes(4, "little")
+    if spelt.isalnum():
+        remarks.append(f'The address spells "{spelt.decode()}".')
+    if made := scene.code.call_before(call.registers.register("lr") or 0):
+        remarks.append(
+            f"The last call was made by {scene.program.place(made.address)}:"
+            " suspect that function, or one that called it."
+        )
+    return Finding(
+        "corrupt_return_address",
+        f"jump or return to {located(pc, address_is)}",
+        pc,
+        address_is,
+        tuple(remarks),
+        ("which instruction jumped",),
+    )
+
+
+def _has_thumb_bit(call: Call) -> bool:
+    return bool((call.registers.register("xpsr") or 0) & scb.XPSR_THUMB)
+
+
+def _is_vector(scene: Scene, call: Call, pc: int) -> bool:
+    vector = scene.system.vector(scene.code.memory, call.exception)
+    return vector is not None and vector & ~1 == pc

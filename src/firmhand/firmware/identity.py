@@ -1,0 +1,77 @@
+"""Whether an ELF is the program that a target holds."""
+
+from collections.abc import Iterable, Sequence
+
+from firmhand.formats.elf import ElfFile
+from firmhand.model.memory import Segment, Span, differences, merged
+from firmhand.model.target import Memory
+
+_VECTOR_TABLE_BYTES = 64
+_SAMPLE_BYTES = 16
+_SAMPLED_SEGMENTS = 4
+_VECTOR_CHECKSUM = Span.at(0x1C, 4)  # a reserved vector, which NXP's tools fill in when flashing
+_MAX_PATCHED_BYTES = 256
+
+
+class Fingerprint:
+    """The bytes of an ELF that a running program leaves as they are."""
+
+    def __init__(self, elf: ElfFile, flashed_as: Sequence[Segment] = ()) -> None:
+        """`flashed_as` is an image made from the ELF, with a checksum or a header filled in."""
+        self.elf = elf
+        self.segments = elf.load_segments
+        changing = [
+            s.span for s in elf.sections if s.is_allocated and s.is_writable and not s.is_code
+        ]
+        self.segments = _cut(self.segments, changing)
+        self.start = self.segments[0].start if self.segments else 0
+        patched = self.differences_from(flashed_as)
+        if sum(span.length for span in patched) > _MAX_PATCHED_BYTES:
+            patched = []  # that image is of another build
+        checksum = Span.at(self.start + _VECTOR_CHECKSUM.start, _VECTOR_CHECKSUM.length)
+        self.segments = _cut(self.segments, [*patched, checksum])
+        self.spans = merged(segment.span for segment in self.segments)
+
+    @property
+    def has_build_id(self) -> bool:
+        return self.elf.build_id is not None and self.elf.build_id.address is not None
+
+    def overlaps(self, other: "Fingerprint") -> bool:
+        return any(ours.overlap(theirs) for ours in self.spans for theirs in other.spans)
+
+    def differences_from(self, others: Sequence[Segment]) -> list[Span]:
+        return [
+            span
+            for ours in self.segments
+            for theirs in others
+            if (shared := ours.span.overlap(theirs.span))
+            for span in differences(Segment(shared.start, ours.slice(shared)), theirs.slice(shared))
+        ]
+
+    def samples(self, rivals: Iterable["Fingerprint"]) -> list[Span]:
+        """A few places that almost any change moves, and one that tells it from each rival."""
+        spans = [span for rival in rivals for span in self.differences_from(rival.segments)[:1]]
+        spans = [Span.at(span.start, min(span.length, _SAMPLE_BYTES)) for span in spans]
+        if (build_id := self.elf.build_id) and build_id.address is not None:
+            return [*spans, Span.at(build_id.address, len(build_id.value))]
+        largest = sorted(self.spans, key=lambda span: -span.length)[:_SAMPLED_SEGMENTS]
+        ends = [Span(span.end - _SAMPLE_BYTES, span.end) for span in largest]
+        middles = [Span.at((span.start + span.end) // 8 * 4, _SAMPLE_BYTES) for span in largest[:1]]
+        return [Span.at(self.start, _VECTOR_TABLE_BYTES), *spans, *ends, *middles]
+
+    def first_mismatch(self, memory: Memory, spans: Iterable[Span]) -> int | None:
+        for span in merged(spans):
+            for segment in self.segments:
+                if shared := segment.span.overlap(span):
+                    expected = Segment(shared.start, segment.slice(shared))
+                    if found := differences(expected, memory.read(shared.start, shared.length)):
+                        return found[0].start
+        return None
+
+
+def _cut(segments: Iterable[Segment], left_out: Sequence[Span]) -> list[Segment]:
+    return [
+        Segment(part.start, segment.slice(part))
+        for segment in segments
+        for part in segment.span.without(left_out)
+    ]

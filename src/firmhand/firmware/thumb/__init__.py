@@ -1,0 +1,1 @@
+"""Thumb instructions, and what running them does to the stack and the registers."""

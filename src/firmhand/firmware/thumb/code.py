@@ -1,0 +1,85 @@
+"""A target's instructions, taken from the ELF where it has them, since a probe is slow."""
+
+import re
+from contextlib import suppress
+from functools import cache
+
+from firmhand.firmware.program import Program
+from firmhand.firmware.thumb.instruction import Decoder, Instruction, instruction_size
+from firmhand.model.errors import Unreadable
+from firmhand.model.memory import ADDRESS_SPACE, Span
+from firmhand.model.target import Memory
+
+# Following a wild pointer into these could take a byte from a UART or clear a flag.
+DEVICE_SPACES = (Span(0x40000000, 0x60000000), Span(0xE0000000, ADDRESS_SPACE))
+# The architecture's region for code, above the smallest vector table.
+CODE_SPACE = Span(0x40, 0x20000000)
+_GLUE = re.compile(r"_veneer$|^__Thumb.*Thunk_|^\$Ven\$|^OUTLINED_FUNCTION_|\.cold")
+
+
+def read_plain(memory: Memory, address: int, length: int) -> bytes | None:
+    """Memory at an address that may be garbage."""
+    span = Span.at(address, length)
+    if address >= 0 and span.end <= ADDRESS_SPACE and not any(map(span.overlap, DEVICE_SPACES)):
+        with suppress(Unreadable):
+            return memory.read(address, length)
+    return None
+
+
+def plain_word(memory: Memory, address: int) -> int | None:
+    data = read_plain(memory, address, 4)
+    return None if data is None else int.from_bytes(data, "little")
+
+
+class Code:
+    """Lives for one question on one thread."""
+
+    def __init__(self, memory: Memory, program: Program) -> None:
+        self.memory = memory
+        self.program = program
+        self._decoder = Decoder()
+        self.at = cache(self._decode)
+
+    def read(self, address: int, length: int) -> bytes | None:
+        image = self.program.image_at(address)
+        built = image.constant_bytes(address, length) if image else None
+        return built or read_plain(self.memory, address, length)
+
+    def number(self, address: int, length: int = 4) -> int | None:
+        data = self.read(address, length)
+        return None if data is None else int.from_bytes(data, "little")
+
+    def could_be_code(self, address: int) -> bool:
+        """Outside every ELF there may still be a bootloader, a radio stack or a ROM."""
+        image = self.program.image_at(address)
+        return image.is_code(address) if image else address in CODE_SPACE
+
+    def function_at(self, address: int) -> Span | None:
+        symbol = self.program.symbol_at(address)
+        if symbol and symbol.kind == "function":
+            return symbol.span
+        image = self.program.image_at(address)
+        return image.call_frames.span_at(address) if image else None
+
+    def is_glue(self, address: int) -> bool:
+        """A veneer or a fragment of another function: it has a symbol, but the source lacks it."""
+        symbol = self.program.symbol_at(address)
+        return bool(symbol and _GLUE.search(symbol.linker_name))
+
+    def call_before(self, return_address: int) -> Instruction | None:
+        """The call that left this value in LR. Without one, the value is no return address."""
+        address = return_address - 1
+        if address & 1 or not self.could_be_code(address - 2):
+            return None
+        for size in (4, 2):
+            found = self.at(address - size)
+            if found and found.size == size and found.operation == "bl":
+                return found
+            if found and found.size == size and found.is_call and found.target_register:
+                return found
+        return None
+
+    def _decode(self, address: int) -> Instruction | None:
+        first = self.read(address, 2)
+        whole = first and self.read(address, instruction_size(first))
+        return self._decoder.decode(whole, address) if whole else None

@@ -1,0 +1,174 @@
+"""Crossing an exception: from a handler to the code that it interrupted."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from firmhand.firmware import scb
+from firmhand.firmware.frame_rules import CALLEE_SAVED
+from firmhand.firmware.thumb.code import Code, plain_word, read_plain
+from firmhand.firmware.unwind.frames import CALLER_SAVED, Call, FrameView, Interruption, Stack
+
+_BASIC_FRAME = ("r0", "r1", "r2", "r3", "r12", "lr", "pc", "xpsr")
+_FP_FRAME = (*(f"s{number}" for number in range(16)), "fpscr")
+BASIC_FRAME_BYTES, _FP_BYTES, _SECURE_FP_BYTES, _CALLEE_BYTES = 0x20, 0x48, 0x40, 0x28
+_XPSR_REALIGNED = 1 << 9
+_XPSR_RESERVED = 0x00D00000
+_FPCCR_LAZY_PENDING, _FPCCR_TREAT_AS_SECURE = 1, 1 << 26
+
+# The bits of EXC_RETURN. ARMv7-M sets the three that concern security, as for Secure to Secure.
+SECURE_HANDLER, PROCESS_STACK, THREAD, NO_FP, NO_CALLEE_FRAME, SECURE_STACK = (
+    1 << bit for bit in (0, 2, 3, 4, 5, 6)
+)
+TO_MAIN_STACK, TO_PROCESS_STACK = 0xFFFFFFF9, 0xFFFFFFFD
+_FUNCTION_RETURN = 0xFEFFFFFE
+
+
+def is_exception_return(value: int) -> bool:
+    return value & 0xFFFFFF82 == 0xFFFFFF80
+
+
+def is_secure_return(value: int) -> bool:
+    """FNC_RETURN, which Non-secure code finds in LR when Secure code has called it."""
+    return value & ~1 == _FUNCTION_RETURN
+
+
+class Exceptions:
+    def __init__(self, code: Code) -> None:
+        self._code = code
+
+    @cached_property
+    def system(self) -> scb.Scb:
+        return scb.Scb.read(self._code.memory)
+
+    def handler(self, number: int) -> int | None:
+        vector = self.system.vector(self._code.memory, number)
+        return None if vector is None else vector & ~1
+
+    def cross(self, handler: Call, exc_return: int) -> Call | None:
+        """The interrupted code. `handler` holds the registers as they were on entering it."""
+        candidates = [
+            self._unstack(handler, exc_return, name, address)
+            for name, address in self._stack_pointers(handler.registers, exc_return)
+            if address is not None
+        ]
+        if len(candidates) > 1:
+            likely = [call for call in candidates if self._is_plausible(call)]
+            return (
+                replace(likely[0], guessed=handler.guessed or len(likely) > 1) if likely else None
+            )
+        return candidates[0] if candidates else None
+
+    def infer(self, handler: Call, stack: Stack) -> Call | None:
+        """`cross`, for a handler that has lost EXC_RETURN, if that stack holds a believable frame."""
+        address = handler.sp if stack == "main" else handler.registers.register("psp")
+        if not address:
+            return None
+        exc_return = TO_MAIN_STACK if stack == "main" else TO_PROCESS_STACK
+        stacked = self._words(address, len(_BASIC_FRAME))
+        if stacked is None or not self._could_be_stacked(*stacked[-2:]):
+            return None
+        if stack == "process" and stacked[-1] & scb.EXCEPTION_NUMBER:
+            return None
+        if not self.system.is_baseline and self._fp_area == address + BASIC_FRAME_BYTES:
+            exc_return &= ~NO_FP
+        return self.cross(handler, exc_return)
+
+    def secure_caller(self, callee: Call) -> Call | None:
+        """Secure code keeps the return address and the exception number on its own stack."""
+        for name in ("msp_s",) if callee.exception else ("psp_s", "msp_s"):
+            sp = callee.registers.register(name)
+            if sp and (words := self._words(sp, 2)) and self._code.call_before(words[0] | 1):
+                lost = dict.fromkeys((*CALLER_SAVED, *CALLEE_SAVED))
+                values = {**lost, "pc": words[0] & ~1, "sp": sp + 8, name: sp + 8}
+                return replace(callee, registers=callee.registers.with_registers(values))
+        return None
+
+    def stacking_failed(self, handler: Call, frame_address: int) -> bool:
+        if handler.exception not in scb.FAULTS:
+            return False
+        if self.system.cfsr & (scb.CFSR_MSTKERR | scb.CFSR_STKERR):
+            return True
+        # A frame that would pass the limit is not written, and the stack pointer stops there.
+        limits = ("msplim", "psplim", "msplim_s", "psplim_s", "msplim_ns", "psplim_ns")
+        return bool(self.system.cfsr & scb.CFSR_STKOF) and any(
+            handler.registers.register(limit) == frame_address for limit in limits
+        )
+
+    @cached_property
+    def _fp_control(self) -> int:
+        return scb.word_or_none(self._code.memory, scb.FPCCR) or 0
+
+    @cached_property
+    def _fp_area(self) -> int | None:
+        return scb.word_or_none(self._code.memory, scb.FPCAR)
+
+    def _stack_pointers(self, view: FrameView, exc_return: int) -> Iterator[tuple[str, int | None]]:
+        if bool(exc_return & SECURE_STACK) == bool(exc_return & SECURE_HANDLER):
+            on_process = exc_return & PROCESS_STACK and exc_return & THREAD
+            yield ("psp", view.register("psp")) if on_process else ("msp", view.register("sp"))
+            return
+        # EXC_RETURN does not record which stack the other security state had chosen.
+        state = "s" if exc_return & SECURE_STACK else "ns"
+        for stack in ("psp", "msp") if exc_return & THREAD else ("msp",):
+            yield f"{stack}_{state}", view.register(f"{stack}_{state}")
+
+    def _unstack(self, handler: Call, exc_return: int, pointer: str, address: int) -> Call:
+        slots, end = self._layout(exc_return, address)
+        values = {name: plain_word(self._code.memory, slot) for name, slot in slots.items()}
+        is_stacked = None not in values.values() and not self.stacking_failed(handler, address)
+        if not is_stacked:
+            values, slots = dict.fromkeys(values), {}
+        xpsr = values["xpsr"] or 0
+        # Exception entry inserts a word to keep the stack 8-byte aligned, and records it in xPSR.
+        end += 4 if xpsr & _XPSR_REALIGNED else 0
+        if values["pc"]:
+            values["pc"] &= ~1
+        values = {**dict.fromkeys(CALLER_SAVED), **values, "sp": end, pointer: end}
+        view = handler.registers.with_registers(values, slots)
+        if not exc_return & NO_FP and "s0" not in slots and is_stacked:
+            view = view.with_live(_FP_FRAME)  # stacking is lazy, and no handler has used the FPU
+        stack: Stack = "process" if pointer.startswith("psp") else "main"
+        return Call(
+            view,
+            xpsr & scb.EXCEPTION_NUMBER,
+            is_exact=True,
+            interruption=Interruption(handler.exception, stack, address, end - address, is_stacked),
+            guessed=handler.guessed,
+        )
+
+    def _layout(self, exc_return: int, address: int) -> tuple[dict[str, int], int]:
+        """Where each register is stacked, and where the frame ends."""
+        slots: dict[str, int] = {}
+        is_secure = exc_return & SECURE_STACK
+        if is_secure and not (exc_return & NO_CALLEE_FRAME and exc_return & SECURE_HANDLER):
+            slots |= _consecutive(CALLEE_SAVED, address + 8)
+            address += _CALLEE_BYTES
+        slots |= _consecutive(_BASIC_FRAME, address)
+        address += BASIC_FRAME_BYTES
+        if exc_return & NO_FP:
+            return slots, address
+        size = _FP_BYTES
+        if is_secure and self._fp_control & _FPCCR_TREAT_AS_SECURE:
+            size += _SECURE_FP_BYTES
+        if not (self._fp_control & _FPCCR_LAZY_PENDING and self._fp_area == address):
+            slots |= _consecutive(_FP_FRAME, address)
+        return slots, address + size
+
+    def _is_plausible(self, call: Call) -> bool:
+        pc, xpsr = call.pc, call.registers.register("xpsr")
+        return pc is not None and xpsr is not None and self._could_be_stacked(pc, xpsr)
+
+    def _could_be_stacked(self, pc: int, xpsr: int) -> bool:
+        if pc & 1 or xpsr & _XPSR_RESERVED or not xpsr & scb.XPSR_THUMB:
+            return False
+        return self._code.could_be_code(pc)
+
+    def _words(self, address: int, count: int) -> tuple[int, ...] | None:
+        data = read_plain(self._code.memory, address, 4 * count)
+        return struct.unpack(f"<{count}I", data) if data else None
+
+
+def _consecutive(names: tuple[str, ...], address: int) -> dict[str, int]:
+    return {name: address + 4 * index for index, name in enumerate(names)}
