@@ -1,0 +1,4 @@
+from firmhand.sim.command import sim
+
+if __name__ == "__main__":
+    sim()

@@ -1,0 +1,1 @@
+"""The probe, and the debug port that it talks to."""

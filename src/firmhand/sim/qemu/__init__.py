@@ -1,0 +1,1 @@
+"""QEMU as the CPU, for fault behaviour that we did not write."""

@@ -1,0 +1,98 @@
+"""A board, its probe and its ports, put together."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from firmhand.sim import registry
+from firmhand.sim.activity import Activity
+from firmhand.sim.back_door import BackDoor
+from firmhand.sim.boards import BUILT_IN, Board
+from firmhand.sim.cable import probe_id
+from firmhand.sim.console import Console
+from firmhand.sim.elf import read_segments
+from firmhand.sim.errors import BusError, SimulatorError
+from firmhand.sim.injection import Injections
+from firmhand.sim.listener import Listener
+from firmhand.sim.machine import Machine
+from firmhand.sim.probe.commands import Commands
+from firmhand.sim.probe.debug_port import DebugPort
+from firmhand.sim.probe.server import ProbeServer
+from firmhand.sim.qemu.machine import qemu_machine
+
+# On Windows, Ctrl-C does not interrupt a wait.
+_LONGEST_WAIT_S = 0.25
+
+
+@dataclass
+class Simulator:
+    addresses: dict[str, str]
+    """`probe`, `chip`, `console` and `control`."""
+    _machine: Machine
+    _lock: threading.Lock
+    _stopping: bool = False
+
+    def run(self) -> None:
+        """Keep the board's time going until `stop`."""
+        while not self._stopping:
+            self._machine.wake.clear()
+            with self._lock:
+                wait_s = self._machine.advance()
+            self._machine.wake.wait(
+                min(_LONGEST_WAIT_S if wait_s is None else wait_s, _LONGEST_WAIT_S)
+            )
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._machine.wake.set()
+
+
+@contextlib.contextmanager
+def open_simulator(
+    board: Board, elf: Path | None, port: int, console_port: int, packet_size: int
+) -> Iterator[Simulator]:
+    segments = read_segments(elf) if elf else []
+    injections, activity, console, lock = Injections(), Activity(), Console(), threading.Lock()
+    with contextlib.ExitStack() as stack:
+        probe_listener = stack.enter_context(contextlib.closing(Listener("probe", port)))
+        uart_listener = stack.enter_context(contextlib.closing(Listener("console", console_port)))
+        control_listener = stack.enter_context(contextlib.closing(Listener("controls")))
+        machine = _open_machine(board, console, injections, stack)
+        try:
+            for address, data in segments:
+                machine.poke(address, data)
+        except BusError as error:
+            raise SimulatorError(
+                f"{elf} puts data at {error.address:#010x}, where {board.name} has no memory. "
+                "Link it for this board, or choose another with --board."
+            ) from error
+        machine.leave_reset()
+
+        debug_port = DebugPort(machine, injections, activity)
+        probe = ProbeServer(Commands(debug_port, packet_size), injections, activity, lock)
+        probe_listener.serve(probe.serve)
+        uart_listener.serve(lambda connection: console.serve(connection, machine.receive))
+        control_listener.serve(
+            BackDoor(machine, debug_port, probe, injections, activity, lock).serve
+        )
+        stack.enter_context(registry.registered(probe_listener.port))
+        addresses = {
+            "probe": probe_id(probe_listener.port),
+            "chip": board.chip,
+            "console": uart_listener.url,
+            "control": control_listener.url,
+        }
+        yield Simulator(addresses, machine, lock)
+
+
+def _open_machine(
+    board: Board, console: Console, injections: Injections, stack: contextlib.ExitStack
+) -> Machine:
+    if board is not BUILT_IN:
+        return stack.enter_context(qemu_machine(board, console.transmit))
+    # Only the built-in board loads Unicorn.
+    from firmhand.sim.stm32f103.chip import Stm32f103
+
+    return Stm32f103(board, console.transmit, injections)
