@@ -48,7 +48,7 @@ class Console:
     def _take_output(self, connection: socket.socket) -> bytes:
         """Waits for some; empty once the client has gone."""
         with self._changed:
-            self._changed.wait_for(lambda: self._unsent.get(connection) != b"")
+            self._changed.wait_for(lambda: self._unsent.get(connection) != bytearray())
             buffer = self._unsent.get(connection, bytearray())
             data = bytes(buffer)
             buffer.clear()

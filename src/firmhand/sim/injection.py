@@ -12,7 +12,7 @@ class Injections(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    delay_s: float = Field(0, ge=0, le=3600)
+    delay_s: float = Field(default=0, ge=0, le=3600)
     hang: bool = False
     fault_replies: Count = 0
     wait_replies: Count = 0

@@ -48,6 +48,10 @@ class Machine(ABC):
             self.enter_reset(core_only=core_only)
             self.leave_reset()
 
+    def lose_power(self) -> None:
+        self.debug = CoreDebug(self)
+        self.traps_changed()
+
     def halt(self, reason: HaltReason) -> None:
         self._stop()
         self.halted = True

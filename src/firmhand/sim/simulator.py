@@ -69,6 +69,7 @@ def open_simulator(
                 "Link it for this board, or choose another with --board."
             ) from error
         machine.leave_reset()
+        machine.advance()  # so that a blank part is found locked up, like a real one
 
         debug_port = DebugPort(machine, injections, activity)
         probe = ProbeServer(Commands(debug_port, packet_size), injections, activity, lock)

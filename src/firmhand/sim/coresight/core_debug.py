@@ -124,6 +124,10 @@ class CoreDebug:
             return self._read_status()
         return {DFSR: int(self.halt_reasons), DCRDR: self._data, DEMCR: self._demcr}.get(address, 0)
 
+    def read_as_firmware(self, address: int) -> int:
+        """Firmware may ask whether a debugger is there, without taking DHCSR's sticky flags."""
+        return self._control if address == DHCSR else self.read(address)
+
     def write(self, address: int, value: int) -> None:
         base, offset = address & -COMPONENT_BYTES, address % COMPONENT_BYTES
         if base == DWT_BASE:

@@ -3,7 +3,6 @@
 from enum import IntEnum
 
 from firmhand.sim.activity import Action, Activity
-from firmhand.sim.coresight.core_debug import CoreDebug
 from firmhand.sim.errors import BusError
 from firmhand.sim.injection import Injections
 from firmhand.sim.machine import Machine
@@ -60,8 +59,7 @@ class DebugPort:
         self._follow_reset()
         if losing_power:
             self._clear_registers()
-            self._machine.debug = CoreDebug(self._machine)
-            self._machine.traps_changed()
+            self._machine.lose_power()
 
     def answers(self) -> bool:
         limit_hz = self._injections.max_clock_hz

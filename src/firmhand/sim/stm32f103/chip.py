@@ -1,0 +1,115 @@
+"""The STM32F103RC: its memories and peripherals around the built-in core."""
+
+from collections.abc import Callable
+from functools import partial
+
+from firmhand.sim.boards import Board
+from firmhand.sim.builtin.bus import BitBand, Bus, Device, Memory
+from firmhand.sim.builtin.clock import Clock
+from firmhand.sim.builtin.cortex_m3 import CortexM3
+from firmhand.sim.builtin.nvic import Nvic
+from firmhand.sim.errors import BusError
+from firmhand.sim.injection import Injections
+from firmhand.sim.stm32f103 import dbgmcu, system_memory
+from firmhand.sim.stm32f103.flash import FlashController
+from firmhand.sim.stm32f103.gpio import Gpio
+from firmhand.sim.stm32f103.rcc import AHBENR, APB1ENR, APB2ENR, HSI_HZ, Gate, Rcc
+from firmhand.sim.stm32f103.usart import Usart
+
+_RAM_BASE, _RAM_BYTES = 0x2000_0000, 48 * 1024
+_PERIPHERAL_BASE = 0x4000_0000
+_BIT_BAND_DISTANCE = 0x0200_0000
+_INTERRUPTS = 60
+_USART1_IRQ = 37
+
+# RM0008's memory map: the address of each block, and its clock gate.
+_PERIPHERALS: dict[str, tuple[int, Gate | None]] = {
+    **{f"TIM{2 + n}": (0x4000_0000 + 0x400 * n, Gate(APB1ENR, n)) for n in range(6)},
+    "RTC": (0x4000_2800, None),
+    "WWDG": (0x4000_2C00, Gate(APB1ENR, 11)),
+    "IWDG": (0x4000_3000, None),
+    "SPI2": (0x4000_3800, Gate(APB1ENR, 14)),
+    "SPI3": (0x4000_3C00, Gate(APB1ENR, 15)),
+    **{f"USART{2 + n}": (0x4000_4400 + 0x400 * n, Gate(APB1ENR, 17 + n)) for n in range(4)},
+    "I2C1": (0x4000_5400, Gate(APB1ENR, 21)),
+    "I2C2": (0x4000_5800, Gate(APB1ENR, 22)),
+    "USB": (0x4000_5C00, Gate(APB1ENR, 23)),
+    "USB_RAM": (0x4000_6000, None),
+    "CAN": (0x4000_6400, Gate(APB1ENR, 25)),
+    "BKP": (0x4000_6C00, Gate(APB1ENR, 27)),
+    "PWR": (0x4000_7000, Gate(APB1ENR, 28)),
+    "DAC": (0x4000_7400, Gate(APB1ENR, 29)),
+    "AFIO": (0x4001_0000, Gate(APB2ENR, 0)),
+    "EXTI": (0x4001_0400, None),
+    **{
+        f"GPIO{p}": (0x4001_0800 + 0x400 * n, Gate(APB2ENR, 2 + n)) for n, p in enumerate("ABCDEFG")
+    },
+    "ADC1": (0x4001_2400, Gate(APB2ENR, 9)),
+    "ADC2": (0x4001_2800, Gate(APB2ENR, 10)),
+    "TIM1": (0x4001_2C00, Gate(APB2ENR, 11)),
+    "SPI1": (0x4001_3000, Gate(APB2ENR, 12)),
+    "TIM8": (0x4001_3400, Gate(APB2ENR, 13)),
+    "USART1": (0x4001_3800, Gate(APB2ENR, 14)),
+    "ADC3": (0x4001_3C00, Gate(APB2ENR, 15)),
+    "SDIO": (0x4001_8000, Gate(AHBENR, 10)),
+    "DMA1": (0x4002_0000, Gate(AHBENR, 0)),
+    "DMA2": (0x4002_0400, Gate(AHBENR, 1)),
+    "RCC": (0x4002_1000, None),
+    "FLASH": (0x4002_2000, None),
+    "CRC": (0x4002_3000, Gate(AHBENR, 6)),
+}
+_OTHER_USART_IRQS = {"USART2": 38, "USART3": 39, "USART4": 52, "USART5": 53}
+
+
+class Stm32f103(CortexM3):
+    def __init__(
+        self, board: Board, transmit: Callable[[bytes], None], injections: Injections
+    ) -> None:
+        self._injections = injections
+        clock, nvic = Clock(HSI_HZ), Nvic(_INTERRUPTS)
+        rcc = Rcc(clock)
+        flash = FlashController(board.boot_address, board.flash_bytes, injections)
+        self._flash = flash.memory
+        self._ram = Memory((_RAM_BASE,), bytearray(_RAM_BYTES))
+        self._console = Usart(transmit, partial(nvic.set_line, _USART1_IRQ))
+        self._dbgmcu = dbgmcu.Dbgmcu()
+
+        self._peripherals: dict[str, Device] = {
+            name: Gpio() if name.startswith("GPIO") else Device() for name in _PERIPHERALS
+        }
+        self._peripherals |= {"RCC": rcc, "FLASH": flash, "USART1": self._console}
+        for name, irq in _OTHER_USART_IRQS.items():
+            self._peripherals[name] = Usart(lambda unheard: None, partial(nvic.set_line, irq))
+
+        bus = Bus([self._ram, self._flash])
+        for name, (base, gate) in _PERIPHERALS.items():
+            device = self._peripherals[name]
+            bus.attach(base, device, is_clocked=rcc.supply(gate, device) if gate else lambda: True)
+        for target in (_RAM_BASE, _PERIPHERAL_BASE):
+            bus.attach(target + _BIT_BAND_DISTANCE, BitBand(bus, target), BitBand.LENGTH)
+        factory_data = system_memory.SystemMemory(board.flash_bytes, injections)
+        bus.attach(system_memory.BASE, factory_data, system_memory.LENGTH)
+        bus.attach(dbgmcu.BASE, self._dbgmcu)
+        super().__init__(board, bus, self._flash, nvic, clock)
+
+    def read(self, address: int, size: int) -> int:
+        place = self._bus.locate(address, size)
+        if self._injections.read_protected and place and place[0] is self._flash:
+            raise BusError(address)
+        return super().read(address, size)
+
+    def receive(self, data: bytes) -> None:
+        self._console.waiting.extend(data)
+        self.wake.set()
+
+    def lose_power(self) -> None:
+        super().lose_power()
+        self._dbgmcu.reset()
+        self._ram.store(0, bytes(_RAM_BYTES))
+
+    def _reset_peripherals(self) -> None:
+        for device in self._peripherals.values():
+            device.reset()
+
+    def _take_outside_input(self) -> None:
+        self._console.update()

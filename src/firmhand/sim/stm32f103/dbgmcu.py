@@ -1,0 +1,17 @@
+"""The chip's debug support. Only a power cycle resets it."""
+
+from firmhand.sim.builtin.bus import Device
+
+BASE = 0xE004_2000
+
+_IDCODE, _CR = 0x0, 0x4
+_HIGH_DENSITY_REVISION_Y = 0x1003_6414
+_CR_IMPLEMENTED = 0x003F_FFE7
+
+
+class Dbgmcu(Device):
+    RESET_VALUES = {_IDCODE: _HIGH_DENSITY_REVISION_Y}  # noqa: RUF012 - typed as a Mapping
+
+    def write(self, offset: int, value: int, lanes: int) -> None:
+        if offset == _CR:
+            super().write(offset, value & _CR_IMPLEMENTED, lanes)
