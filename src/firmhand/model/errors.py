@@ -30,6 +30,14 @@ class FirmhandError(Exception):
     def __str__(self) -> str:
         return f"{self.code}: {self.seen} {self.changed}\n{self.next_step}".strip()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).__new__, (type(self),), self.__dict__
+
+    def after(self, changed: str) -> Self:
+        """The same error, met by an operation that had already changed something."""
+        self.changed = changed
+        return self
+
     def to_json(self) -> dict[str, Any]:
         return {
             "code": self.code,
@@ -38,6 +46,11 @@ class FirmhandError(Exception):
             "next_step": self.next_step,
             "details": self.details,
         }
+
+    def as_result(self) -> dict[str, Any]:
+        """As `--json` shows it."""
+        shown = {name: value for name, value in self.to_json().items() if name != "details"}
+        return {"ok": False, "error": shown}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

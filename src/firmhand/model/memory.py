@@ -1,5 +1,6 @@
 """Address ranges, and what a chip has at each."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -44,6 +45,14 @@ class Span:
             yield Span(position, self.end)
 
 
+# Where the architecture puts peripherals, which may not be cached, read ahead or read twice.
+DEVICE_SPACE = (Span(0x4000_0000, 0x6000_0000), Span(0xA000_0000, ADDRESS_SPACE))
+
+
+def is_device(address: int) -> bool:
+    return any(address in span for span in DEVICE_SPACE)
+
+
 def merged(spans: Iterable[Span]) -> list[Span]:
     """The same addresses, in order, with touching spans joined."""
     result: list[Span] = []
@@ -68,6 +77,16 @@ class Segment:
 
     def slice(self, span: Span) -> bytes:
         return self.data[span.start - self.start : span.end - self.start]
+
+
+def differences(expected: Segment, actual: bytes) -> list[Span]:
+    if expected.data == actual:
+        return []
+    unequal = bytes(ours != theirs for ours, theirs in zip(expected.data, actual, strict=True))
+    return [
+        Span(expected.start + run.start(), expected.start + run.end())
+        for run in re.finditer(b"\x01+", unequal)
+    ]
 
 
 @dataclass(frozen=True)

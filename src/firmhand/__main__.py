@@ -1,0 +1,3 @@
+from firmhand.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Live state: boards, their links, and who holds them."""

@@ -1,0 +1,89 @@
+"""All the live state of one project."""
+
+import threading
+import time
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from firmhand.bench.board import Board
+from firmhand.config.paths import PROJECT_FILE, runtime_folder
+from firmhand.config.project import ProjectConfig, parse, read_text
+from firmhand.journal.store import Journal
+from firmhand.model.errors import FirmhandError
+from firmhand.model.text import printable, suggestion
+
+PROBE_IDLE_S = 120.0
+
+
+class Bench:
+    def __init__(self, project: Path, probe_idle_s: float = PROBE_IDLE_S) -> None:
+        self.project = project.resolve()
+        self.project_file = self.project / PROJECT_FILE
+        self.runtime = runtime_folder(self.project)
+        self.journal = Journal(self.runtime / "journal.sqlite")
+        self.started_s = time.monotonic()
+        self.config = ProjectConfig()
+        self.boards: dict[str, Board] = {}
+        self.editing = threading.Lock()
+        self._probe_idle_s = probe_idle_s
+        self._text = ""
+        self._reconciling = threading.Lock()
+
+    def refresh(self) -> None:
+        """Bring the boards into line with the project file."""
+        if read_text(self.project_file) == self._text:
+            return
+        with self._reconciling:
+            text = read_text(self.project_file)
+            config = parse(ProjectConfig, text, self.project_file)
+            for name in self.boards.keys() - config.boards.keys():
+                self.boards[name].close("it has left the project file")
+            self.boards = {name: self._board_for(name, config) for name in config.boards}
+            self.config, self._text = config, text
+
+    def _board_for(self, name: str, config: ProjectConfig) -> Board:
+        if board := self.boards.get(name):
+            board.reconfigure(config.boards[name])
+            return board
+        return Board(name, config.boards[name], self.journal, self.project, self._probe_idle_s)
+
+    def board(self, name: str | None) -> Board:
+        boards = self.boards
+        if name is None and len(boards) == 1:
+            return next(iter(boards.values()))
+        if name in boards:
+            return boards[name]
+        if not boards:
+            raise FirmhandError(
+                "no_board",
+                f"No board is set up in {self.project_file}.",
+                "Call `discover` to see what is attached, then `configure` with its chip.",
+            )
+        known = f"The boards are: {', '.join(boards)}."
+        if name is None:
+            raise FirmhandError(
+                "which_board", "The project has several boards.", f"Give `board`. {known}"
+            )
+        raise FirmhandError(
+            "unknown_board",
+            f"There is no board called {printable(name)}.",
+            f"{suggestion(name, boards)} {known}".strip(),
+        )
+
+    def close(self) -> None:
+        with self._reconciling:
+            for board in self.boards.values():
+                board.close("firmhand is stopping")
+        self.journal.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()

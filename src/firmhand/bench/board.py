@@ -1,0 +1,191 @@
+"""One board: its links, its lease, and the thread that keeps an eye on it."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from firmhand.bench.console import Console
+from firmhand.bench.elves import Elves
+from firmhand.bench.mcu import Mcu
+from firmhand.bench.probe_link import ProbeLink
+from firmhand.config.project import BoardConfig
+from firmhand.journal.store import Journal
+from firmhand.model.deadline import TICK_S, Deadline
+from firmhand.model.errors import FirmhandError
+
+_POLL_S = 0.25
+_REATTACH_S = 2.0
+_PROBE_KEYS = {"chip", "backend", "probe", "wire", "clock_hz"}
+
+
+class Board:
+    def __init__(
+        self, name: str, config: BoardConfig, journal: Journal, project: Path, idle_s: float
+    ) -> None:
+        self.name = name
+        self.config = config
+        self.released = False  # by `disconnect`, until `connect`
+        self.busy_with: str | None = None
+        self.mark = journal.cursor  # where `wait_for` looks back to
+        self._journal, self._project, self._idle_s = journal, project, idle_s
+        self.mcu = self._new_mcu()
+        self.console = self._new_console()
+        self._lease = threading.Lock()
+        self._used_s = self._failed_s = -float("inf")
+        self._watchers: list[object] = []
+        self._wake = threading.Event()
+        self._closed = False
+        self._poller = threading.Thread(target=self._keep_polling, daemon=True)
+        self._poller.start()
+
+    def _new_mcu(self) -> Mcu:
+        link = ProbeLink(self.name, self.config, self._journal, self._project)
+        elves = Elves(self.name, self.config, self._project)
+        return Mcu(self.name, self.config.chip or "", link, elves, self._journal)
+
+    def _new_console(self) -> Console | None:
+        if not self.config.console:
+            return None
+        return Console(
+            self.name, self.config.console, self.config.baud, self._journal, self._project
+        )
+
+    def reconfigure(self, config: BoardConfig) -> None:
+        """Touch only the links whose settings have changed."""
+        before = self.config
+        changed = {key for key, value in config if value != getattr(before, key)}
+        self.config = config
+        if changed & {"console", "baud"}:
+            if self.console:
+                self.console.close()
+            self.console = self._new_console()
+        if changed & _PROBE_KEYS:
+            with self._lease:
+                self.mcu.detach("its settings have changed")
+                self.mcu = self._new_mcu()
+        elif changed & {"elf", "image"}:
+            self.mcu.elves = Elves(self.name, config, self._project)
+
+    @property
+    def state_name(self) -> str:
+        state = self.mcu.state
+        return state.name if state else "disconnected" if self.config.has_probe else "unknown"
+
+    def describe(self) -> str:
+        state, problem = self.mcu.state, self.mcu.link.problem
+        if self.released:
+            parts = ["disconnected, until `connect`"]
+        elif state:
+            parts = [str(state), self.mcu.firmware_summary]
+        elif not self.config.has_probe:
+            parts = ["console open" if self.console and self.console.is_open else "not connected"]
+        else:
+            parts = [f"disconnected ({problem.code})" if problem else "probe not in use"]
+        if self.console and self.console.problem and not self.released:
+            parts.append(f"no console: {self.console.problem.removesuffix('.')}")
+        return f"{self.name}: {'; '.join(filter(None, parts))}"
+
+    def check_not_released(self) -> None:
+        if self.released:
+            raise FirmhandError(
+                "disconnected",
+                f"{self.name} was left free for other tools by `disconnect`.",
+                "Call `connect` to take it back.",
+            )
+
+    def listen(self, *, even_local: bool = True) -> None:
+        """Start logging the console. A failure shows in `describe`, and stops nothing else."""
+        console = self.console
+        if console and not self.released and (even_local or not console.is_local):
+            with contextlib.suppress(FirmhandError):
+                console.open()
+
+    def set_mark(self, *, settled: bool = False, new_line: bool = False) -> None:
+        """What the board says from here on is its answer to what is about to be done."""
+        if self.console and settled:
+            self.console.settle()
+        if self.console and new_line:
+            self.console.finish_line()
+        self.mark = self._journal.cursor
+
+    @contextlib.contextmanager
+    def lease(self, purpose: str, deadline: Deadline) -> Iterator[Mcu]:
+        while not self._lease.acquire(timeout=TICK_S):
+            if deadline.passed():
+                raise FirmhandError(
+                    "board_busy",
+                    f"{self.name} is still busy with `{self.busy_with or 'polling'}`.",
+                    "Call again when `status` shows that it has finished.",
+                )
+        self.busy_with = purpose
+        try:
+            yield self.mcu
+        except FirmhandError as error:
+            self.mcu.drop_if_lost(error)
+            raise
+        finally:
+            self.busy_with = None
+            self._used_s = time.monotonic()
+            self._lease.release()
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        """Have the probe attached if it can be, and polled often, without waiting for either."""
+        self._watchers.append(watcher := object())
+        self._wake.set()
+        try:
+            yield
+        finally:
+            self._watchers.remove(watcher)
+
+    @property
+    def is_attaching(self) -> bool:
+        """Whether a watcher can expect the state to be known shortly."""
+        return (
+            self.mcu.state is None
+            and self.config.has_probe
+            and not self.released
+            and time.monotonic() - self._failed_s > _REATTACH_S
+        )
+
+    def _keep_polling(self) -> None:
+        while not self._closed:
+            self._wake.wait(TICK_S if self._watchers else _POLL_S)
+            self._wake.clear()
+            if self._lease.acquire(blocking=False):
+                try:
+                    self._poll()
+                except FirmhandError as error:
+                    self._failed_s = time.monotonic()
+                    self.mcu.drop_if_lost(error)
+                except Exception:
+                    self._failed_s = time.monotonic()
+                    logging.exception("polling %s", self.name)
+                finally:
+                    self._lease.release()
+
+    def _poll(self) -> None:
+        if self.mcu.link.probe is None:
+            if self._watchers and self.is_attaching:
+                self._used_s = time.monotonic()
+                self.mcu.attach()
+        elif self._watchers or time.monotonic() - self._used_s < self._idle_s:
+            self.mcu.observe()
+        else:
+            self.mcu.detach("idle")
+
+    def let_go(self, why: str) -> None:
+        """The caller holds the lease."""
+        self.mcu.detach(why)
+        if self.console:
+            self.console.close()
+
+    def close(self, why: str) -> None:
+        self._closed = self.released = True
+        self._wake.set()
+        self._poller.join()
+        with self._lease:
+            self.let_go(why)

@@ -1,0 +1,159 @@
+"""A board's console: keep it open, and journal its lines."""
+
+import contextlib
+import os
+import threading
+import time
+from pathlib import Path
+
+from firmhand.bench.device_lock import DeviceLock
+from firmhand.console.lines import Line, LineSplitter
+from firmhand.drivers import streams
+from firmhand.journal.store import Journal
+from firmhand.model.errors import FirmhandError
+from firmhand.model.events import Event, Kind, Source
+from firmhand.model.stream import Stream
+from firmhand.model.text import printable
+
+_FIRST_RETRY_S = 1.0
+_LAST_RETRY_S = 30.0
+_QUIET_S = 0.05  # longer than a USB serial adapter holds bytes back
+_SETTLE_LIMIT_S = 0.5
+
+
+class Console:
+    def __init__(
+        self, board: str, address: str, baud: int, journal: Journal, project: Path
+    ) -> None:
+        self.address = address
+        self.is_local = streams.is_local(address)
+        self.problem: str | None = None
+        self._board, self._baud, self._journal, self._project = board, baud, journal, project
+        self._link_lock = threading.Lock()
+        self._stream: Stream | None = None
+        self._device: DeviceLock | None = None
+        self._reader: threading.Thread | None = None
+        self._closing = threading.Event()
+        self._lines_lock = threading.Lock()
+        self._splitter = LineSplitter()
+        self._last_byte_s = 0.0
+
+    @property
+    def is_open(self) -> bool:
+        return self._stream is not None
+
+    def open(self) -> Stream:
+        """Once open, it is reopened by itself after a loss, until `close`."""
+        with self._link_lock:
+            stream = self._stream or self._connect()
+            if self._reader is None:
+                self._closing.clear()
+                self._reader = threading.Thread(target=self._keep_reading, daemon=True)
+                self._reader.start()
+            return stream
+
+    def _connect(self) -> Stream:
+        identity = os.path.realpath(self.address) if self.address.startswith("/") else self.address
+        try:
+            self._device = self._device or DeviceLock(
+                "console", identity, self.address, self._project, self._board
+            )
+            self._stream = streams.open_stream(self.address, self._baud)
+        except FirmhandError as error:
+            self.problem = error.seen
+            if self._reader is None:
+                self._release_device()
+            raise
+        self.problem = None
+        self._last_byte_s = time.monotonic()
+        dtr = f" at {self._baud} baud, which raises DTR and RTS" if self.is_local else ""
+        self._note(Kind.LINK, f"opened {self.address}{dtr}")
+        return self._stream
+
+    def _keep_reading(self) -> None:
+        retry_at, delay_s = 0.0, _FIRST_RETRY_S
+        while not self._closing.is_set():
+            if stream := self._stream:
+                try:
+                    self._take(stream.read())
+                except OSError as error:
+                    self._drop(stream, error)
+                    retry_at = time.monotonic() + delay_s
+            elif time.monotonic() < retry_at:
+                self._closing.wait(_QUIET_S)
+            else:
+                with self._link_lock, contextlib.suppress(FirmhandError):
+                    if self._stream is None:
+                        self._connect()
+                delay_s = _FIRST_RETRY_S if self._stream else min(2 * delay_s, _LAST_RETRY_S)
+                retry_at = time.monotonic() + delay_s
+
+    def _take(self, data: bytes) -> None:
+        if data:
+            self._last_byte_s = time.monotonic()
+            with self._lines_lock:
+                self._record(self._splitter.feed(data, time.time()))
+
+    def _drop(self, stream: Stream, error: OSError) -> None:
+        self.problem = f"{self.address} was lost ({printable(str(error))})."
+        self._stream = None
+        stream.close()
+        self.finish_line()
+        self._note(Kind.LINK_LOST, f"the console {self.problem} Output is missed until it is back.")
+
+    def _record(self, lines: list[Line]) -> None:
+        self._journal.extend([self._event(line) for line in lines])
+
+    def _event(self, line: Line) -> Event:
+        return Event(0, line.time, self._board, Source.CONSOLE, Kind.LINE, line.text)
+
+    def _note(self, kind: Kind, text: str) -> None:
+        self._journal.add(self._board, Source.CONSOLE, kind, text)
+
+    def unfinished(self) -> tuple[int, Event | None]:
+        """The journal's cursor and the line after it, taken together so that none is missed."""
+        with self._lines_lock:
+            line = self._splitter.unfinished
+            return self._journal.cursor, self._event(line) if line else None
+
+    def finish_line(self) -> None:
+        with self._lines_lock:
+            self._record(self._splitter.finish())
+
+    def settle(self) -> None:
+        """Wait for bytes that are still on their way."""
+        started = time.monotonic()
+        while self.is_open and (now := time.monotonic()) < started + _SETTLE_LIMIT_S:
+            if now > max(started, self._last_byte_s) + _QUIET_S:
+                return
+            time.sleep(_QUIET_S / 5)
+
+    def send(self, data: bytes) -> None:
+        stream = self.open()
+        try:
+            stream.write(data)
+        except OSError as error:
+            raise FirmhandError(
+                "console_lost",
+                f"Sending to {self.address} failed: {printable(str(error))}.",
+                "Check the link, and see in `timeline` what arrived.",
+                changed="A part may have been sent; it will not be repeated.",
+            ) from None
+
+    def close(self) -> None:
+        self._closing.set()
+        if reader := self._reader:
+            reader.join()
+        with self._link_lock:
+            self._reader = None
+            if stream := self._stream:
+                self._stream = None
+                stream.close()
+                self.finish_line()
+                self._note(Kind.LINK, f"closed {self.address}")
+            self._release_device()
+
+    def _release_device(self) -> None:
+        if self._device:
+            self._device.release()
+            self._device = None

@@ -1,0 +1,34 @@
+"""One owner for each device, across all of a user's projects."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from firmhand.config.paths import file_name_for, user_folder
+from firmhand.model.errors import FirmhandError
+
+
+class DeviceLock:
+    """Held from construction. The system drops it when the process dies."""
+
+    def __init__(self, kind: str, identity: str, name: str, project: Path, board: str) -> None:
+        path = user_folder("locks") / file_name_for(f"{kind} {identity}")
+        self._lock = FileLock(path.with_suffix(".lock"), thread_local=False)
+        holder_file = path.with_suffix(".holder")
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            holder = "another project"
+            with contextlib.suppress(OSError):
+                holder = holder_file.read_text("utf-8")
+            raise FirmhandError(
+                f"{kind}_busy",
+                f"{name} is held by firmhand for {holder}.",
+                f"Run `firmhand disconnect` there, or name another {kind}.",
+            ) from None
+        holder_file.write_text(f"{board} in {project} (pid {os.getpid()})", "utf-8")
+
+    def release(self) -> None:
+        self._lock.release()

@@ -1,0 +1,16 @@
+"""What is attached to this machine. Nothing here opens a port or touches a target."""
+
+import contextlib
+from collections.abc import Iterator
+
+from firmhand.drivers.probes.isolated import IsolatedProbe
+from firmhand.drivers.streams.serial_port import PortInfo, find_ports
+from firmhand.model.probe import Catalogue
+
+__all__ = ["PortInfo", "catalogue", "find_ports"]
+
+
+@contextlib.contextmanager
+def catalogue(backend: str = "pyocd") -> Iterator[Catalogue]:
+    with contextlib.closing(IsolatedProbe(backend)) as probe:
+        yield probe

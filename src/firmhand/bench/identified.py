@@ -1,0 +1,117 @@
+"""Which of a board's ELF files a target really holds, and so which symbols can be trusted."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from firmhand.bench.elves import Candidate, Candidates, Elves
+from firmhand.firmware.faults import FaultReport
+from firmhand.firmware.program import Program
+from firmhand.firmware.unwind import Backtrace
+from firmhand.model.errors import FirmhandError, Unreadable
+from firmhand.model.memory import Span
+from firmhand.model.target import Memory
+
+_CODE_BYTES_AROUND = 96
+_ADDRESSES_CHECKED = 8
+_Stack = TypeVar("_Stack", bound=FaultReport | Backtrace)
+
+
+class Identified:
+    """Starts from a cheap check, and drops an ELF as soon as a closer look goes against it."""
+
+    def __init__(self, elves: Elves, candidates: Candidates, memory: Memory) -> None:
+        self.candidates = candidates
+        self._elves = elves
+        self._held: list[Candidate] = []
+        self._wholly_checked: list[Candidate] = []
+        self._doubts: dict[Candidate, str] = {}
+        for candidate in candidates.found:
+            ours = candidate.fingerprint
+            if not any(ours.overlaps(held.fingerprint) for held in self._held):
+                rivals = [c.fingerprint for c in candidates.found if c is not candidate]
+                self._held.append(candidate)
+                self._check(candidate, memory, ours.samples(rivals))
+
+    @property
+    def program(self) -> Program:
+        """Only what the target holds."""
+        return self._elves.program(self._held)
+
+    @property
+    def program_as_built(self) -> Program:
+        """Also what it does not: for answers that begin with `warning`."""
+        return self._elves.program([*self._mismatched(), *self._held])
+
+    def confirm_code(self, memory: Memory, addresses: Iterable[int]) -> bool:
+        """Check the code that an answer rests on. False if `program` has changed for it."""
+        first_few = list(dict.fromkeys(addresses))[:_ADDRESSES_CHECKED]
+        spans = [Span(at - _CODE_BYTES_AROUND, at + _CODE_BYTES_AROUND) for at in first_few]
+        unsure = [held for held in self._held if not self._is_certain(held)]
+        return all([self._check(candidate, memory, spans) for candidate in unsure])  # noqa: C419
+
+    def confirmed(self, memory: Memory, analyse: Callable[[], _Stack]) -> _Stack:
+        """Analyse, and do it again without any ELF that the frames found then go against."""
+        found = analyse()
+        addresses = [frame.pc for frame in found.frames if frame.pc is not None]
+        return found if self.confirm_code(memory, addresses) else analyse()
+
+    def confirm_whole(self, memory: Memory) -> None:
+        """Before a write or a breakpoint by symbol, which a wrong ELF would send astray."""
+        for candidate in [held for held in self._held if not self._is_certain(held)]:
+            if self._check(candidate, memory, candidate.fingerprint.spans):
+                self._wholly_checked.append(candidate)
+
+    def trust(self, name: str) -> None:
+        """This file has just been flashed and read back."""
+        self._wholly_checked += [held for held in self._held if held.name == name]
+
+    def mismatch_error(self) -> FirmhandError:
+        return FirmhandError(
+            "elf_mismatch",
+            self.warning,
+            "Flash it with `program_flash`, set `elf` to the build that is on the board, or give "
+            "an address.",
+        )
+
+    @property
+    def warning(self) -> str:
+        """What every symbolic answer must begin with; empty when all is well."""
+        return " ".join(f"{c.name} {self._doubts[c]}." for c in self._mismatched())
+
+    @property
+    def summary(self) -> str:
+        parts = [f"{candidate.name} does not match" for candidate in self._mismatched()]
+        rebuilt = {candidate.name for candidate in self.candidates.configured}
+        for held in self._held:
+            verb = "matches" if self._is_certain(held) else "agrees, where sampled, with"
+            if held.is_copy and held.name in rebuilt:
+                parts.append(f"flash {verb} {held.name} as last flashed, NOT as since rebuilt")
+            else:
+                parts.append(f"flash {verb} {held.name}")
+        parts += [problem.seen.removesuffix(".") for problem in self.candidates.problems]
+        return "; ".join(parts) or "no `elf` is set, so there are no symbols"
+
+    def _mismatched(self) -> list[Candidate]:
+        """Those that failed, unless another file has taken their place."""
+        failed = [c for c in self._doubts if not c.is_copy] or list(self._doubts)[:1]
+        return [
+            candidate
+            for candidate in failed
+            if not any(candidate.fingerprint.overlaps(held.fingerprint) for held in self._held)
+            and not (candidate.is_copy and self._held)
+        ]
+
+    def _is_certain(self, candidate: Candidate) -> bool:
+        return candidate in self._wholly_checked or candidate.fingerprint.has_build_id
+
+    def _check(self, candidate: Candidate, memory: Memory, spans: Iterable[Span]) -> bool:
+        try:
+            address = candidate.fingerprint.first_mismatch(memory, spans)
+            if address is None:
+                return True
+            why = f"it differs at 0x{address:08x}"
+        except Unreadable as error:
+            why = f"0x{error.address:08x}, where it belongs, cannot be read"
+        self._doubts[candidate] = f"does not match the firmware on the target ({why})"
+        self._held.remove(candidate)
+        return False

@@ -1,0 +1,76 @@
+"""A live target as analysis sees it, asking the probe for each thing only once."""
+
+from collections.abc import Iterable
+
+from firmhand.model.errors import Unreadable
+from firmhand.model.memory import ADDRESS_SPACE, Span, is_device, merged
+from firmhand.model.probe import Core
+from firmhand.model.target import (
+    ARMV8M_REGISTERS,
+    FPU_REGISTERS,
+    GENERAL_REGISTERS,
+    SPECIAL_REGISTERS,
+    Memory,
+    read_word,
+)
+
+_BLOCK = 64
+_DSCSR = 0xE000EE08
+_IN_SECURE_STATE = 1 << 16
+_REGISTER_GROUPS = ((*GENERAL_REGISTERS, *SPECIAL_REGISTERS), ARMV8M_REGISTERS, FPU_REGISTERS)
+
+
+class CachedMemory:
+    """For one look at a target. Devices are never cached or read ahead."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._blocks: dict[int, bytes] = {}
+
+    def read(self, address: int, length: int) -> bytes:
+        wanted = Span.at(address, length)
+        if address < 0 or wanted.end > ADDRESS_SPACE:
+            raise Unreadable(address % ADDRESS_SPACE, "it runs off the end of the address space")
+        if is_device(address) or is_device(wanted.end - 1):
+            return self._memory.read(address, length)
+        starts = range(address - address % _BLOCK, wanted.end, _BLOCK)
+        try:
+            self._fetch(Span.at(start, _BLOCK) for start in starts if start not in self._blocks)
+        except Unreadable as error:
+            if error.address in wanted:
+                raise
+            return self._memory.read(address, length)  # only the bytes around it are bad
+        data = b"".join(self._blocks[start] for start in starts)
+        return data[address % _BLOCK :][:length]
+
+    def forget_memory(self) -> None:
+        self._blocks.clear()
+
+    def _fetch(self, blocks: Iterable[Span]) -> None:
+        for span in merged(blocks):
+            data = self._memory.read(span.start, span.length)
+            for offset in range(0, span.length, _BLOCK):
+                self._blocks[span.start + offset] = data[offset : offset + _BLOCK]
+
+
+class LiveStop(CachedMemory):
+    """A `Stopped` for a halted core."""
+
+    def __init__(self, core: Core, present: frozenset[str]) -> None:
+        super().__init__(core)
+        self._core = core
+        self._present = present
+        self._registers: dict[str, int] = {}
+
+    def register(self, name: str) -> int | None:
+        if name in ("msplim", "psplim"):
+            return self.register(f"{name}_{self._security_state()}")
+        if name not in self._registers and (name in self._present or name == "dhcsr"):
+            group = next((each for each in _REGISTER_GROUPS if name in each), _REGISTER_GROUPS[0])
+            self._registers |= self._core.read_registers([n for n in group if n in self._present])
+        return self._registers.get(name)
+
+    def _security_state(self) -> str:
+        if "msp_s" not in self._present:
+            return "ns"
+        return "s" if read_word(self, _DSCSR) & _IN_SECURE_STATE else "ns"

@@ -1,0 +1,98 @@
+"""`firmhand allow`: standing grants. Written here, so that no port of ours can make one."""
+
+import re
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from firmhand.cli.options import PROJECT, common, parse_rights
+from firmhand.client import Client
+from firmhand.config import grants
+from firmhand.config.paths import PROJECT_FILE, find_project
+from firmhand.config.project import ProjectConfig, load
+from firmhand.model.effects import ACTUATORS, RIGHTS, Effect
+from firmhand.model.errors import FirmhandError
+
+_EDITS = "edits"
+_NEED_A_PERIOD = (Effect.UNCHECKED.value, ACTUATORS)
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _period_s(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not (period := re.fullmatch(r"([1-9]\d{0,4}) ?([smhd])", text.strip().lower())):
+        raise click.BadParameter("give a number and a unit, such as 30s, 15m, 8h or 7d.")
+    return int(period[1]) * _UNITS_S[period[2]]
+
+
+@click.command(params=[PROJECT])
+@click.argument("rights", nargs=-1)
+@click.option("--board", help="Needed only with several boards.")
+@click.option("--for", "period_s", callback=_period_s, metavar="PERIOD", help="Such as 15m or 8h.")
+@click.option("--revoke", is_flag=True, help="Take grants back; all of them if none is named.")
+def allow(rights: tuple[str, ...], board: str | None, period_s: int | None, revoke: bool) -> None:
+    """Grant rights on a board, for this project and that very device. For people, at a terminal.
+
+    RIGHTS are write, flash, unchecked and actuators; the last two need --for. `edits` accepts an
+    edit that dropped restrictions from firmhand.toml. With none, this lists the grants.
+    """
+    project = find_project(common().folder)
+    named = parse_rights(rights, (*RIGHTS, _EDITS))
+    if revoke:
+        kept = [
+            grant
+            for grant in grants.read_grants(project)
+            if (named and grant.right not in named) or (board and grant.board != board)
+        ]
+        grants.write_grants(project, kept)
+    elif named:
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise FirmhandError(
+                "terminal_needed",
+                "`firmhand allow` is for a person at a terminal, and this is not one.",
+                "An agent must ask its user to run it. In CI, give the command `--allow`.",
+            )
+        if wanted := [right for right in named if right != _EDITS]:
+            _grant(project, wanted, board, period_s)
+        if _EDITS in named:
+            _accept_edits(project)
+    _list(project)
+
+
+def _grant(project: Path, rights: list[str], board: str | None, period_s: int | None) -> None:
+    if period_s is None and (limited := [right for right in rights if right in _NEED_A_PERIOD]):
+        raise click.UsageError(f"`{limited[0]}` is granted only for a period: add --for 15m, say.")
+    with Client(project) as client:
+        found = client.request("rpc.devices", {"board": board})
+    expires = period_s and time.time() + period_s
+    new = [grants.Grant(right=right, expires=expires, **found) for right in rights]
+    others = [
+        grant
+        for grant in grants.read_grants(project)
+        if grant.right not in rights or grant.devices != found["devices"]
+    ]
+    grants.write_grants(project, [*others, *new])
+
+
+def _accept_edits(project: Path) -> None:
+    config = load(ProjectConfig, project / PROJECT_FILE)
+    for loss in grants.dropped(grants.read_accepted(project), config):
+        click.echo(f"No longer in force: {loss}")
+    grants.write_accepted(project, grants.restrictions_of(config))
+
+
+def _list(project: Path) -> None:
+    current = grants.read_grants(project)
+    for grant in current:
+        until = (
+            f"{datetime.fromtimestamp(grant.expires):%Y-%m-%d %H:%M}"
+            if grant.expires
+            else "revoked"
+        )
+        click.echo(f"{grant.right} on {grant.board} ({'; '.join(grant.devices)}), until {until}")
+    if not current:
+        click.echo(f"{project} has no standing grant.")

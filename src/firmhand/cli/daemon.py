@@ -1,0 +1,48 @@
+"""`firmhand daemon run|stop`"""
+
+import contextlib
+import runpy
+import sys
+
+import click
+
+from firmhand.cli.options import PROJECT, common
+from firmhand.client.connection import connect_if_running
+from firmhand.config.paths import find_project
+from firmhand.model.errors import FirmhandError
+
+_ANY_VERSION = {"version": None}
+
+
+@click.group()
+def daemon() -> None:
+    """Control the project's daemon, which otherwise starts and ends by itself."""
+
+
+@daemon.command(params=[PROJECT])
+def run() -> None:
+    """Run the daemon here, until Ctrl-C."""
+    project = find_project(common().folder)
+    if connect_if_running(project, _ANY_VERSION):
+        raise FirmhandError(
+            "daemon_running",
+            f"{project} has a daemon already.",
+            "Run `firmhand daemon stop` first.",
+        )
+    click.echo(f"Serving {project} until Ctrl-C.", err=True)
+    sys.argv[1:] = [str(project), "--stay"]
+    runpy.run_module("firmhand.daemon", run_name="__main__")
+
+
+@daemon.command(params=[PROJECT])
+def stop() -> None:
+    """Let go of every device and end the daemon. A flash in progress is finished first."""
+    connection = connect_if_running(find_project(common().folder), _ANY_VERSION)
+    if connection is None:
+        click.echo("No daemon is running.")
+        return
+    connection.request("rpc.stop", {})
+    with contextlib.suppress(OSError):
+        connection.wire.receive(None)  # the link ends with the process
+    connection.wire.close()
+    click.echo("The daemon has stopped.")

@@ -1,0 +1,116 @@
+"""One connection to a project's daemon, which is started if need be."""
+
+import json
+import socket
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from firmhand.client.wire import ENDPOINT_FILE, LOG_FILE, LOOPBACK, Wire, version
+from firmhand.config.paths import runtime_folder
+from firmhand.model.deadline import TICK_S, Deadline
+from firmhand.model.errors import FirmhandError
+
+OnProgress = Callable[[str, float], None]
+
+_HELLO_TIMEOUT_S = 10.0
+_START_TIMEOUT_S = 60.0
+_START_POLL_S = 0.01
+_RESTART_S = 1.0
+_MAX_LOG_BYTES = 4 << 20
+
+
+class Connection:
+    def __init__(self, wire: Wire) -> None:
+        self.wire = wire
+
+    def request(
+        self,
+        method: str,
+        params: dict[str, Any],
+        on_progress: OnProgress | None = None,
+        deadline: Deadline | None = None,
+    ) -> Any:
+        try:
+            self.wire.send(id=1, method=method, params=params)
+            while not (deadline and deadline.passed()):
+                if (line := self.wire.receive(TICK_S if deadline else None)) is None:
+                    continue
+                message = json.loads(line)
+                if "result" in message:
+                    return message["result"]
+                if "error" in message:
+                    raise FirmhandError.from_json(message["error"]["data"])
+                if on_progress:
+                    on_progress(message["params"]["stage"], message["params"]["fraction"])
+            why = "it does not answer"
+        except (OSError, ValueError) as error:
+            why = str(error)
+        raise FirmhandError(
+            "daemon_lost",
+            f"The link to firmhand's daemon broke: {why}.",
+            "The next call starts a new one; `timeline` shows how far this one got.",
+            changed="The outcome is unknown.",
+        )
+
+
+def connect_if_running(project: Path, greeting: dict[str, Any]) -> Connection | None:
+    try:
+        endpoint = json.loads((project / ".firmhand" / ENDPOINT_FILE).read_bytes())
+        wire = Wire(socket.create_connection((LOOPBACK, endpoint["port"]), _HELLO_TIMEOUT_S))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    connection = Connection(wire)
+    hello = {"token": endpoint.get("token"), "version": version(), **greeting}
+    try:
+        connection.request("rpc.hello", hello, deadline=Deadline(_HELLO_TIMEOUT_S))
+    except FirmhandError as error:
+        wire.close()
+        # A dead daemon's port may by now belong to another.
+        if error.code in ("daemon_lost", "bad_token"):
+            return None
+        raise
+    return connection
+
+
+def connect(project: Path, greeting: dict[str, Any]) -> Connection:
+    return connect_if_running(project, greeting) or _start_daemon(project, greeting)
+
+
+def _start_daemon(project: Path, greeting: dict[str, Any]) -> Connection:
+    from firmhand import system  # not on the path of a warm command
+
+    try:
+        log_file = runtime_folder(project) / LOG_FILE
+        is_full = log_file.exists() and log_file.stat().st_size > _MAX_LOG_BYTES
+        log = log_file.open("wb" if is_full else "ab")
+    except OSError as error:
+        raise FirmhandError(
+            "daemon_failed",
+            f"firmhand cannot keep its files in {project}: {error.strerror}.",
+            "Run it in a project folder that you can write to.",
+        ) from None
+    deadline, log_start = Deadline(_START_TIMEOUT_S), log.tell()
+    with log:
+        while not deadline.passed():
+            daemon = system.start_module("firmhand.daemon", str(project), cwd=project, log=log)
+            threading.Thread(target=daemon.wait, daemon=True).start()
+            # It ends quietly if another holds the lock; that one may be starting, or stopping.
+            restart = deadline.renewed(_RESTART_S)
+            while not deadline.passed() and (daemon.returncode is None or not restart.passed()):
+                if connection := connect_if_running(project, greeting):
+                    return connection
+                if daemon.returncode:
+                    said = log_file.read_bytes()[log_start:].decode(errors="replace")
+                    reason = " ".join(said.strip().splitlines()[-2:])
+                    raise FirmhandError(
+                        "daemon_failed", f"The daemon did not start: {reason}", changed=""
+                    )
+                time.sleep(_START_POLL_S)
+    raise FirmhandError(
+        "daemon_failed",
+        f"The daemon for {project} did not answer within {_START_TIMEOUT_S:g} s.",
+        f"See {log_file}; {ENDPOINT_FILE} beside it has the process id of one that hangs.",
+    )

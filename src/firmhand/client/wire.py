@@ -1,0 +1,63 @@
+"""What a client and its daemon share: line-delimited JSON-RPC 2.0, and how to find each other."""
+
+import hashlib
+import json
+import select
+import socket
+from pathlib import Path
+from typing import Any
+
+from firmhand import __version__
+
+LOOPBACK = "127.0.0.1"
+MAX_MESSAGE_BYTES = 16 << 20
+ENDPOINT_FILE = "daemon.json"
+LOG_FILE = "daemon.log"
+CATALOGUE = Path(__file__).with_name("operations.json")
+
+
+def version() -> str:
+    """An install from source changes more often than its number, so the operations count too."""
+    return f"{__version__}+{hashlib.sha256(CATALOGUE.read_bytes()).hexdigest()[:8]}"
+
+
+class Wire:
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket = connection
+        self._buffer = bytearray()
+
+    def send(self, **message: Any) -> None:
+        self._socket.sendall(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+
+    def receive(self, timeout_s: float | None, limit: int = MAX_MESSAGE_BYTES) -> bytes | None:
+        """The next line; None if it is not there in time. Raises ConnectionError at the end."""
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched)) < 0:
+            searched = len(self._buffer)
+            if not self._fill(timeout_s, limit):
+                return None
+        line = bytes(self._buffer[:end])
+        del self._buffer[: end + 1]
+        return line
+
+    def is_open(self) -> bool:
+        try:
+            self._fill(0, MAX_MESSAGE_BYTES)
+        except OSError:
+            return False
+        return True
+
+    def _fill(self, timeout_s: float | None, limit: int) -> bool:
+        if len(self._buffer) > limit:
+            raise ConnectionError(f"a message is longer than {limit:,} bytes")
+        if not select.select([self._socket], [], [], timeout_s)[0]:
+            return False
+        data = self._socket.recv(1 << 16)
+        if not data:
+            raise ConnectionError("the other end has closed")
+        self._buffer += data
+        return True
+
+    def close(self) -> None:
+        self._socket.close()

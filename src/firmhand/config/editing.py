@@ -1,0 +1,37 @@
+"""Change a board in the project file, keeping the comments and layout of the rest."""
+
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from firmhand.config.paths import write_atomically
+from firmhand.config.project import ProjectConfig, parse, read_text
+from firmhand.model.errors import FirmhandError
+
+
+def update_board(path: Path, board: str, settings: Mapping[str, Any]) -> None:
+    """An empty string removes its key. Nothing is written unless the result is valid."""
+    before = read_text(path)
+    document = tomlkit.parse(before.replace("\r\n", "\n"))
+    if "boards" not in document:
+        document["boards"] = tomlkit.table(is_super_table=True)
+    boards: Any = document["boards"]
+    if board not in boards:
+        boards[board] = {}
+    for key, value in settings.items():
+        if value == "":
+            boards[board].pop(key, None)
+        else:
+            boards[board][key] = value
+    text = tomlkit.dumps(document)
+    try:
+        parse(ProjectConfig, text, path)
+    except FirmhandError as error:
+        raise FirmhandError("bad_argument", error.seen.removeprefix(f"{path.name}: ")) from None
+    if "\r\n" in before:
+        text = text.replace("\n", "\r\n")
+    mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666
+    write_atomically(path.resolve(), text.encode(), mode)

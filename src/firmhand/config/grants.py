@@ -1,0 +1,113 @@
+"""What a person has granted and accepted for a project. Kept outside it, since agents edit it."""
+
+import time
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from firmhand.config.paths import file_name_for, user_folder
+from firmhand.config.project import ProjectConfig, ProtectedRange
+from firmhand.config.records import Record
+
+
+def _file(project: Path, what: str) -> Path:
+    return user_folder("projects") / f"{file_name_for(project)}.{what}.json"
+
+
+class Grant(BaseModel):
+    right: str
+    board: str  # only a label: the devices are what counts
+    devices: list[str]
+    expires: float | None = None  # seconds since 1970
+
+    @property
+    def is_current(self) -> bool:
+        return self.expires is None or time.time() < self.expires
+
+
+class Grants(Record):
+    grants: tuple[Grant, ...] = ()
+
+
+def read_grants(project: Path) -> list[Grant]:
+    return [grant for grant in Grants.load(_file(project, "grants")).grants if grant.is_current]
+
+
+def write_grants(project: Path, grants: list[Grant]) -> None:
+    Grants(grants=tuple(grants)).save(_file(project, "grants"))
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    deny: frozenset[str] = frozenset()
+    protected: frozenset[ProtectedRange] = frozenset()
+    actuators: bool = False
+
+    def __or__(self, other: "Limits") -> "Limits":
+        return Limits(
+            deny=self.deny | other.deny,
+            protected=self.protected | other.protected,
+            actuators=self.actuators or other.actuators,
+        )
+
+    def beyond(self, other: "Limits") -> list[str]:
+        """What these have and the others lack, in the project file's words."""
+        return [
+            *(f'deny = "{effect}"' for effect in sorted(self.deny - other.deny)),
+            *sorted(f"protected {each.span}" for each in self.protected - other.protected),
+            *(["actuators = true"] if self.actuators and not other.actuators else []),
+        ]
+
+
+class Restriction(BaseModel):
+    """Limits follow the device as well as the name, so that a new name does not shed them."""
+
+    model_config = ConfigDict(frozen=True)
+
+    board: str | None  # None for the whole project
+    probe: str | None = None  # "" for whichever probe is attached
+    console: str | None = None
+    limits: Limits
+
+
+class Accepted(Record):
+    """Every restriction that the project file has had since a person last accepted an edit."""
+
+    restrictions: tuple[Restriction, ...] = ()
+
+
+def restrictions_of(config: ProjectConfig) -> list[Restriction]:
+    restrictions = [Restriction(board=None, limits=Limits(deny=frozenset(config.deny)))]
+    for name, board in config.boards.items():
+        limits = Limits(
+            deny=frozenset(board.deny),
+            protected=frozenset(board.protected),
+            actuators=board.actuators,
+        )
+        probe = (board.probe or "") if board.has_probe else None
+        restrictions.append(
+            Restriction(board=name, probe=probe, console=board.console, limits=limits)
+        )
+    return [each for each in restrictions if each.limits != Limits()]
+
+
+def read_accepted(project: Path) -> list[Restriction]:
+    return list(Accepted.load(_file(project, "restrictions")).restrictions)
+
+
+def write_accepted(project: Path, restrictions: list[Restriction]) -> None:
+    Accepted(restrictions=tuple(restrictions)).save(_file(project, "restrictions"))
+
+
+def dropped(accepted: list[Restriction], config: ProjectConfig) -> list[str]:
+    """What accepting the file as it is now would give up."""
+    now = {each.board: each for each in restrictions_of(config)}
+    losses = []
+    for old in accepted:
+        new = now.get(old.board)
+        gone = old.limits.beyond(new.limits if new else Limits())
+        if not gone and new and (new.probe, new.console) != (old.probe, old.console):
+            gone = [f"its limits on the old device ({old.probe or old.console or 'any probe'})"]
+        losses += [f"{old.board or 'the project'}: {loss}" for loss in gone]
+    return list(dict.fromkeys(losses))

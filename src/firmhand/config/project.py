@@ -1,0 +1,149 @@
+"""What firmhand.toml and the user's config.toml may say."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
+
+from firmhand.config.values import AnyCase, Location, Number, OneOrMany, explain
+from firmhand.model.errors import FirmhandError
+from firmhand.model.memory import ADDRESS_SPACE, Span
+
+FORMAT = 1
+MAX_FILE_BYTES = 1 << 20
+_WINDOWS_PATHS = "in a Windows path use forward slashes, or 'single quotes' around it"
+
+
+def _portable_path(text: str) -> str:
+    if any(character < " " for character in text):
+        raise ValueError(f"holds a control character; {_WINDOWS_PATHS}")
+    return text.replace("\\", "/")
+
+
+def _console_address(text: str) -> str:
+    if "://" not in text:
+        return text
+    url = urlsplit(text)
+    if url.scheme != "tcp" or not url.hostname or not url.port or "@" in url.netloc:
+        raise ValueError(
+            'must be a serial port, such as "/dev/ttyACM0" or "COM3", or "tcp://HOST:PORT"'
+        )
+    return f"tcp://{url.netloc}"
+
+
+def _quoted(value: Any) -> Any:
+    if isinstance(value, int):
+        raise ValueError("must be in quotes, even when it has only digits")
+    return value
+
+
+def _board_name(name: str) -> str:
+    if not 0 < len(name) <= 64 or not all(letter.isalnum() or letter in "_- " for letter in name):
+        raise ValueError("is not a board name: use up to 64 letters, digits, spaces, - and _")
+    return name
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1024)]
+FilePath = Annotated[Text, AfterValidator(_portable_path)]
+Deniable = Annotated[Literal["control", "write", "flash", "unchecked"], AnyCase]
+Denials = Annotated[tuple[Deniable, ...], OneOrMany]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ProtectedRange(_Table):
+    at: Annotated[Number, Field(ge=0, lt=ADDRESS_SPACE)]
+    length: Annotated[Number, Field(gt=0, le=ADDRESS_SPACE)]
+
+    @property
+    def span(self) -> Span:
+        return Span.at(self.at, self.length)
+
+
+class BoardConfig(_Table):
+    chip: Text | None = None
+    backend: Annotated[Literal["pyocd"], AnyCase] = "pyocd"
+    probe: Annotated[Text, BeforeValidator(_quoted)] | None = None
+    wire: Annotated[Literal["swd", "jtag"], AnyCase] = "swd"
+    clock_hz: Annotated[Number, Field(ge=1_000, le=100_000_000)] = 4_000_000
+    elf: Annotated[tuple[FilePath, ...], OneOrMany] = ()
+    image: FilePath | None = None
+    console: Annotated[Text, AfterValidator(_console_address)] | None = None
+    baud: Annotated[Number, Field(gt=0, le=100_000_000)] = 115_200
+    actuators: bool = False
+    protected: Annotated[tuple[ProtectedRange, ...], OneOrMany] = ()
+    deny: Denials = ()
+
+    @property
+    def has_probe(self) -> bool:
+        return bool(self.chip or self.probe)
+
+
+class UserConfig(_Table):
+    format: Annotated[int, Field(ge=1)] = FORMAT
+    deny: Denials = ()
+
+
+class ProjectConfig(UserConfig):
+    boards: dict[Annotated[str, AfterValidator(_board_name)], BoardConfig] = {}
+
+
+_Config = TypeVar("_Config", bound=UserConfig)
+
+
+def read_text(path: Path) -> str:
+    """A missing file says as much as an empty one."""
+    if not path.exists():
+        return ""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise _invalid(path, f"It is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise _invalid(path, "It is not UTF-8 text; save it with that encoding.") from None
+
+
+def parse(kind: type[_Config], text: str, path: Path) -> _Config:
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = f"; {_WINDOWS_PATHS}" if "\\" in text else ""
+        raise _invalid(path, f"It is not valid TOML: {error}{hint}.") from None
+    except RecursionError:
+        raise _invalid(path, "It is nested too deeply.") from None
+    if isinstance(version := document.get("format"), int) and version > FORMAT:
+        raise _invalid(path, f"It has format {version}, which needs a newer firmhand.")
+
+    def known_beside(location: Location) -> list[str]:
+        tables: dict[int, type[_Table]] = {1: kind, 3: BoardConfig}
+        return list(tables.get(len(location), ProtectedRange).model_fields)
+
+    try:
+        return kind.model_validate(document)
+    except ValidationError as error:
+        problems = explain(error, "key", known_beside)
+        if kind is ProjectConfig and document.keys() & {"chip", "probe", "elf", "console"}:
+            problems += " A board's keys go under a heading such as [boards.main]."
+        raise _invalid(path, problems) from None
+
+
+def load(kind: type[_Config], path: Path) -> _Config:
+    return parse(kind, read_text(path), path)
+
+
+def _invalid(path: Path, problem: str) -> FirmhandError:
+    return FirmhandError(
+        "bad_config", f"{path.name}: {problem}", f"Correct {path}; the next call reads it again."
+    )

@@ -1,0 +1,60 @@
+"""Value types and validation messages that files and operations share."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ValidationError
+
+from firmhand.model.text import printable, suggestion
+
+Location = tuple[int | str, ...]
+
+
+def parse_number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    try:
+        # A leading zero is refused: 08000000 is meant as hexadecimal, and is valid decimal.
+        return int(text, 0)
+    except ValueError:
+        raise ValueError(
+            f'"{printable(value[:40])}" is not a number; write decimal (36864) or hex ("0x9000")'
+        ) from None
+
+
+def lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def one_or_many(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) or value is None else [value]
+
+
+Number = Annotated[int, BeforeValidator(parse_number)]
+AnyCase = BeforeValidator(lower_case)
+OneOrMany = BeforeValidator(one_or_many)
+
+
+def explain(
+    error: ValidationError, noun: str, known_beside: Callable[[Location], Iterable[str]]
+) -> str:
+    """Each problem as a sentence, with the nearest right name for a misspelt one."""
+    sentences = []
+    for problem in error.errors()[:5]:
+        location = problem["loc"]
+        name = printable(".".join(str(part) for part in location if isinstance(part, str))[:80])
+        if problem["type"] == "extra_forbidden":
+            known = list(known_beside(location))
+            hint = suggestion(str(location[-1]), known) or f"Known: {', '.join(known) or 'none'}."
+            sentences.append(f"Unknown {noun} `{name}`. {hint}")
+        elif problem["type"] == "missing":
+            sentences.append(f"The {noun} `{name}` is required.")
+        elif problem["type"] in ("model_type", "dict_type"):
+            sentences.append(f"`{name}` must be a table of keys and values.")
+        else:
+            message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+            sentences.append(f"`{name}` {message}." if name else f"{message}.")
+    return " ".join(sentences)

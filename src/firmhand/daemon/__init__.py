@@ -1,0 +1,1 @@
+"""Serves one bench to every client of a project."""

@@ -1,0 +1,25 @@
+"""python -m firmhand.daemon PROJECT [--stay]"""
+
+import logging
+import math
+import signal
+import sys
+from pathlib import Path
+
+from firmhand.daemon.server import IDLE_EXIT_S, Daemon
+from firmhand.model.errors import FirmhandError
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    daemon = Daemon(Path(sys.argv[1]), math.inf if "--stay" in sys.argv[2:] else IDLE_EXIT_S)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: daemon.stop())
+    try:
+        daemon.run()
+    except FirmhandError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""The daemon's life: its election, its port, and when it ends."""
+
+import contextlib
+import json
+import os
+import secrets
+import socket
+import threading
+import time
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from firmhand.bench.bench import Bench
+from firmhand.client.wire import ENDPOINT_FILE, LOOPBACK, Wire
+from firmhand.config.paths import runtime_folder, write_atomically
+from firmhand.daemon.session import Session
+from firmhand.ops.dispatcher import Dispatcher
+
+IDLE_EXIT_S = 600.0
+_MAX_CLIENTS = 256
+_ACCEPT_WAIT_S = 0.1
+
+
+class Daemon:
+    def __init__(self, project: Path, idle_exit_s: float = IDLE_EXIT_S) -> None:
+        self._project = project
+        self._idle_exit_s = idle_exit_s
+        self._token = secrets.token_urlsafe(32)
+        self._stopping = threading.Event()
+        self._clients: set[Wire] = set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> bool:
+        """False at once if the project has a daemon already."""
+        folder = runtime_folder(self._project)
+        try:
+            election = FileLock(folder / "daemon.lock").acquire(blocking=False)
+        except Timeout:
+            return False
+        endpoint = folder / ENDPOINT_FILE
+        with election, Bench(self._project) as bench:
+            dispatcher = Dispatcher(bench)
+            with socket.create_server((LOOPBACK, 0)) as listener:
+                port = listener.getsockname()[1]
+                ours = json.dumps(
+                    {"format": 1, "port": port, "token": self._token, "pid": os.getpid()}
+                )
+                write_atomically(endpoint, ours.encode(), mode=0o600)
+                self._accept(listener, dispatcher, endpoint)
+            if self._is_listed(endpoint):
+                endpoint.unlink()
+            dispatcher.finish()
+        return True
+
+    def _is_listed(self, endpoint: Path) -> bool:
+        """Once `git clean` has taken the folder away, no client could ever find or stop us."""
+        try:
+            return self._token in endpoint.read_text()
+        except OSError:
+            return False
+
+    def _accept(self, listener: socket.socket, dispatcher: Dispatcher, endpoint: Path) -> None:
+        listener.settimeout(_ACCEPT_WAIT_S)
+        wanted_s = time.monotonic()
+        while not self._stopping.is_set() and self._is_listed(endpoint):
+            with contextlib.suppress(TimeoutError, ConnectionError):
+                connection, _ = listener.accept()
+                self._clients.add(wire := Wire(connection))
+                threading.Thread(target=self._serve, args=(wire, dispatcher), daemon=True).start()
+                wanted_s = time.monotonic()
+            if self._clients or dispatcher.is_needed:
+                wanted_s = time.monotonic()
+            elif time.monotonic() - wanted_s > self._idle_exit_s:
+                return
+
+    def _serve(self, wire: Wire, dispatcher: Dispatcher) -> None:
+        try:
+            if len(self._clients) <= _MAX_CLIENTS:
+                with contextlib.suppress(OSError):
+                    Session(wire, self._token, dispatcher, self.stop).serve()
+        finally:
+            self._clients.discard(wire)
+            wire.close()

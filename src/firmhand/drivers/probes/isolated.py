@@ -1,0 +1,132 @@
+"""A probe's back end in a child process, with a deadline on every call."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar, cast
+
+from firmhand.drivers.child import Child, ChildLost
+from firmhand.model.errors import FirmhandError, Unreadable
+from firmhand.model.memory import Segment
+from firmhand.model.probe import (
+    ChipMatch,
+    Connection,
+    CoreStatus,
+    ProbeListing,
+    Progress,
+    ResetMethod,
+    Wiring,
+)
+
+_R = TypeVar("_R")
+_BACKENDS = {"pyocd": "firmhand.drivers.probes.pyocd_probe:PyocdProbe"}
+CALL_TIMEOUT_S = 5.0
+_SLOW_CALL_TIMEOUT_S = 15.0
+_PACK_TIMEOUT_S = 60.0
+_FLASH_SILENCE_S = 30.0
+_CHUNK_BYTES = 1024  # under a second at the slowest clock that we fall back to
+_CHUNK_UNITS = 128
+# After any other error, nobody knows what state the SDK is in.
+_HARMLESS_ERRORS = ("unwritable_memory", "target_running", "halt_failed", "reset_failed")
+_UNKNOWN = "Whether it took effect is unknown; it will not be repeated."
+
+
+class IsolatedProbe:
+    """A `Probe`. It is no longer `alive` after an error that calls for reconnecting."""
+
+    def __init__(self, backend: str) -> None:
+        try:
+            self._child = Child(_BACKENDS[backend])
+        except ChildLost:
+            raise FirmhandError(
+                "driver_failed",
+                f"The {backend} back end did not start.",
+                "See .firmhand/daemon.log for the reason.",
+            ) from None
+        self._chunk_bytes = _CHUNK_BYTES
+
+    @property
+    def alive(self) -> bool:
+        return self._child.alive
+
+    def _ask(
+        self,
+        _returns: type[_R],
+        method: str,
+        *arguments: object,
+        timeout_s: float = CALL_TIMEOUT_S,
+        progress: Progress | None = None,
+    ) -> _R:
+        try:
+            answer = self._child.call(method, *arguments, timeout_s=timeout_s, progress=progress)
+        except ChildLost as lost:
+            raise _lost(lost, timeout_s) from None
+        except FirmhandError as error:
+            if not isinstance(error, Unreadable) and error.code not in _HARMLESS_ERRORS:
+                self._child.stop()
+            raise
+        return cast(_R, answer)
+
+    def _do(self, method: str, *arguments: object, **options: Any) -> None:
+        try:
+            self._ask(object, method, *arguments, **options)
+        except FirmhandError as error:
+            raise (error if self.alive else error.after(_UNKNOWN)) from None
+
+    def find_probes(self, probe_id: str | None) -> ProbeListing:
+        return self._ask(ProbeListing, "find_probes", probe_id, timeout_s=_SLOW_CALL_TIMEOUT_S)
+
+    def match_chip(self, name: str) -> ChipMatch:
+        return self._ask(ChipMatch, "match_chip", name, timeout_s=_PACK_TIMEOUT_S)
+
+    def open(self, probe_id: str, wiring: Wiring, progress: Progress) -> Connection:
+        connection = self._ask(
+            Connection, "open", probe_id, wiring, timeout_s=_SLOW_CALL_TIMEOUT_S, progress=progress
+        )
+        self._chunk_bytes = _CHUNK_BYTES * (8 if connection.clock_hz >= 1_000_000 else 1)
+        return connection
+
+    def close(self) -> None:
+        self._child.stop()  # the child lets go of the target when its input ends
+
+    def status(self) -> CoreStatus:
+        return self._ask(CoreStatus, "status")
+
+    def read(self, address: int, length: int) -> bytes:
+        return b"".join(
+            self._ask(bytes, "read", address + offset, min(self._chunk_bytes, length - offset))
+            for offset in range(0, length, self._chunk_bytes)
+        )
+
+    def read_units(self, address: int, length: int, width: int) -> bytes:
+        step = _CHUNK_UNITS * width
+        return b"".join(
+            self._ask(bytes, "read_units", address + offset, min(step, length - offset), width)
+            for offset in range(0, length, step)
+        )
+
+    def write(self, address: int, data: bytes, width: int | None = None) -> None:
+        step = _CHUNK_UNITS * width if width else self._chunk_bytes
+        for offset in range(0, len(data), step):
+            self._do("write", address + offset, data[offset : offset + step], width)
+
+    def read_registers(self, names: Sequence[str]) -> dict[str, int]:
+        return self._ask(dict[str, int], "read_registers", names)
+
+    def halt(self) -> None:
+        self._do("halt")
+
+    def resume(self) -> None:
+        self._do("resume")
+
+    def reset_and_halt(self, method: ResetMethod) -> None:
+        self._do("reset_and_halt", method, timeout_s=_SLOW_CALL_TIMEOUT_S)
+
+    def program(self, sectors: Sequence[Segment], progress: Progress) -> None:
+        self._do("program", sectors, timeout_s=_FLASH_SILENCE_S, progress=progress)
+
+
+def _lost(lost: ChildLost, timeout_s: float) -> FirmhandError:
+    next_step = "The next call reconnects without a reset. If it happens again, replug the probe."
+    if lost.hung:
+        seen = f"The probe gave no answer for {timeout_s:g} s, so its driver was killed."
+        return FirmhandError("probe_hung", seen, next_step)
+    return FirmhandError("probe_lost", "The probe's driver ended unexpectedly.", next_step)

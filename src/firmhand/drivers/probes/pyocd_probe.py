@@ -1,0 +1,287 @@
+"""The pyOCD back end. It runs in a child process: see `isolated.py`.
+
+Run control goes straight to the debug registers, because pyOCD's own calls swallow the sticky bit
+that tells of a reset.
+"""
+
+import contextlib
+import functools
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+
+from pyocd.core import exceptions
+from pyocd.core.target import Target
+
+from firmhand.drivers.probes import debug_registers as reg
+from firmhand.drivers.probes import pyocd_connect, pyocd_flash
+from firmhand.model.errors import FirmhandError, Unreadable
+from firmhand.model.memory import Segment, is_device
+from firmhand.model.probe import (
+    ChipMatch,
+    Connection,
+    CoreStatus,
+    ProbeListing,
+    Progress,
+    ResetMethod,
+    Wiring,
+)
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+_HALT_TIMEOUT_S = 1.0
+_NO_SAMPLE = (0, 0xFFFFFFFF)
+
+
+def _link_error(error: Exception) -> FirmhandError:
+    recover = "The next call reconnects without a reset."
+    if isinstance(error, exceptions.FlashFailure):
+        return FirmhandError(
+            "flash_failed",
+            f"The chip's flash algorithm failed: {error}.",
+            "Check that `chip` names exactly this part, and that its flash is not write-protected.",
+        )
+    if isinstance(error, exceptions.TransferTimeoutError):
+        return FirmhandError(
+            "target_busy", "The chip answers WAIT: its bus is stalled or its clock is off.", recover
+        )
+    if isinstance(error, exceptions.TransferError):
+        return FirmhandError(
+            "target_lost",
+            f"The chip stopped answering the probe ({str(error) or type(error).__name__}). It may "
+            "have lost power or gone into deep sleep, or a debug wire is loose.",
+            recover,
+        )
+    return pyocd_connect.probe_lost(error)
+
+
+def _explained(
+    method: Callable[Concatenate["PyocdProbe", _P], _R],
+) -> Callable[Concatenate["PyocdProbe", _P], _R]:
+    @functools.wraps(method)
+    def explained(self: "PyocdProbe", /, *arguments: _P.args, **keywords: _P.kwargs) -> _R:
+        try:
+            return method(self, *arguments, **keywords)
+        except (exceptions.Error, OSError) as error:
+            raise _link_error(error) from None
+
+    return explained
+
+
+class PyocdProbe:
+    def __init__(self) -> None:
+        logging.disable(logging.CRITICAL)  # what matters reaches us as an exception
+        self._found: list[Any] = []
+        self._session: Any = None
+        self._bus: Any = None
+        self._can_sample = False
+        self._was_reset = False
+        self._dhcsr_before_halt = 0
+
+    def find_probes(self, probe_id: str | None) -> ProbeListing:
+        self._found, problems = pyocd_connect.find_probes(probe_id)
+        return ProbeListing([pyocd_connect.describe(probe) for probe in self._found], problems)
+
+    def match_chip(self, name: str) -> ChipMatch:
+        return pyocd_connect.match_chip(name)
+
+    @_explained
+    def open(self, probe_id: str, wiring: Wiring, progress: Progress) -> Connection:
+        probe = next(each for each in self._found if pyocd_connect.describe(each).id == probe_id)
+        self._session = pyocd_connect.open_session(probe, wiring, progress)
+        core = self._session.target.selected_core_or_raise
+        self._bus = core.ap
+        self._can_sample = self._has_sampler()
+        return Connection(
+            probe=pyocd_connect.describe(probe),
+            chip=self._session.board.target_type,
+            core=core.name,
+            wire=wiring.wire,
+            clock_hz=self._session.options.get("frequency"),
+            memory_map=pyocd_flash.memory_map(self._session),
+            registers=frozenset(core.core_registers.by_name.keys() & reg.REGISTER_NUMBERS.keys()),
+        )
+
+    def close(self) -> None:
+        if session := self._session:
+            self._session = None
+            with contextlib.suppress(exceptions.Error, OSError):
+                session.board.uninit()
+                # Switching debug off would restart a halted core.
+                if not self._dhcsr() & reg.S_HALT:
+                    self._switch_debug_off()
+                    session.target.dp.disconnect()
+            with contextlib.suppress(exceptions.Error, OSError):
+                session.close()
+
+    def _switch_debug_off(self) -> None:
+        # TRCENA stays: firmware that times its delays by the cycle counter would hang without it.
+        self._bus.write32(reg.DEMCR, self._bus.read32(reg.DEMCR) & ~reg.VECTOR_CATCHES)
+        self._bus.write32(reg.DHCSR, reg.DHCSR_KEY)
+
+    def _dhcsr(self, value: int | None = None) -> int:
+        dhcsr: int = self._bus.read32(reg.DHCSR) if value is None else value
+        self._was_reset |= bool(dhcsr & reg.S_RESET_ST)
+        return dhcsr
+
+    def _read_words(self, addresses: Sequence[int]) -> list[int]:
+        pending = [self._bus.read32(address, now=False) for address in addresses]
+        return [result() for result in pending]
+
+    def _has_sampler(self) -> bool:
+        try:
+            self._bus.read32(reg.DWT_PCSR)
+        except exceptions.TransferFaultError:
+            return False
+        return True
+
+    @_explained
+    def status(self) -> CoreStatus:
+        sampler = [reg.DWT_PCSR] if self._can_sample else []
+        dhcsr, dfsr, *samples = self._read_words([reg.DHCSR, reg.DFSR, *sampler])
+        if self._dhcsr(dhcsr) & reg.S_RESET_ST:
+            dhcsr = self._dhcsr()  # the first read tells of the past, the second of the present
+        was_reset, self._was_reset = self._was_reset, False
+        sampled_pc = next((sample & ~1 for sample in samples if sample not in _NO_SAMPLE), None)
+        return CoreStatus(_run_state(dhcsr), was_reset, sampled_pc, dfsr)
+
+    @_explained
+    def read(self, address: int, length: int) -> bytes:
+        try:
+            return bytes(self._bus.read_memory_block8(address, length))
+        except exceptions.TransferFaultError:
+            self._dhcsr()  # raises if it is the link that fails, and not this address
+            if is_device(address):
+                raise Unreadable(address) from None
+        if length <= 4:
+            return self.read_units(address, length, 1)
+        # Halving finds the first bad address, and gets past a fault that does not come again.
+        half = (length // 2 + 3) & ~3
+        return self.read(address, half) + self.read(address + half, length - half)
+
+    @_explained
+    def read_units(self, address: int, length: int, width: int) -> bytes:
+        data = bytearray()
+        for unit in range(address, address + length, width):
+            try:
+                data += self._bus.read_memory(unit, width * 8).to_bytes(width, "little")
+            except exceptions.TransferFaultError:
+                self._dhcsr()
+                raise Unreadable(unit) from None
+        return bytes(data)
+
+    @_explained
+    def write(self, address: int, data: bytes, width: int | None = None) -> None:
+        try:
+            if width is None:
+                self._bus.write_memory_block8(address, data)
+            else:
+                for offset in range(0, len(data), width):
+                    value = int.from_bytes(data[offset : offset + width], "little")
+                    self._bus.write_memory(address + offset, value, width * 8)
+            self._session.target.flush()
+        except exceptions.TransferFaultError:
+            self._dhcsr()
+            raise FirmhandError(
+                "unwritable_memory",
+                f"The bus refused the write to 0x{address:08x}.",
+                'Check the address against `status` with show="memory".',
+                changed="Nothing was changed."
+                if len(data) <= 4
+                else "A part may have been written.",
+            ) from None
+
+    @_explained
+    def read_registers(self, names: Sequence[str]) -> dict[str, int]:
+        pending = {}
+        for number in dict.fromkeys(reg.REGISTER_NUMBERS[name] for name in names):
+            self._bus.write32(reg.DCRSR, number)
+            pending[number] = (
+                self._bus.read32(reg.DHCSR, now=False),
+                self._bus.read32(reg.DCRDR, now=False),
+            )
+        answers = {number: (dhcsr(), value()) for number, (dhcsr, value) in pending.items()}
+        for dhcsr, _ in answers.values():
+            self._check_transfer(dhcsr)
+        values = {"dhcsr": self._dhcsr_before_halt}
+        for name in names:
+            _, value = answers[reg.REGISTER_NUMBERS[name]]
+            shift = reg.PACKED_SHIFTS.get(name)
+            values[name] = value if shift is None else (value >> shift) & 0xFF
+        return values
+
+    def _check_transfer(self, dhcsr: int) -> None:
+        if ~self._dhcsr(dhcsr) & (reg.S_HALT | reg.S_REGRDY):
+            raise FirmhandError(
+                "target_running",
+                "The core left its halt while its registers were in use; a watchdog may have "
+                "reset it.",
+                "Call `status` to see where it is now.",
+            )
+
+    @_explained
+    def halt(self) -> None:
+        if (dhcsr := self._dhcsr()) & reg.S_HALT:
+            return
+        self._dhcsr_before_halt = dhcsr
+        self._bus.write32(reg.DHCSR, reg.DHCSR_KEY | reg.C_DEBUGEN | reg.C_HALT)
+        self._await_halt()
+
+    def _await_halt(self) -> None:
+        deadline = time.monotonic() + _HALT_TIMEOUT_S
+        while not self._dhcsr() & reg.S_HALT:
+            if time.monotonic() > deadline:
+                raise FirmhandError(
+                    "halt_failed",
+                    "The core does not halt: it is held in reset, has no clock, or is in secure "
+                    "code that may not be debugged.",
+                    'Check its reset line; `connect` with mode="under_reset" may get in.',
+                    changed="It will halt when it next can.",
+                )
+
+    @_explained
+    def resume(self) -> None:
+        self._dhcsr_before_halt = 0
+        self._bus.write32(reg.DFSR, reg.DFSR_ALL)
+        # C_MASKINTS may change only while the core stays halted.
+        self._bus.write32(reg.DHCSR, reg.DHCSR_KEY | reg.C_DEBUGEN | reg.C_HALT)
+        self._bus.write32(reg.DHCSR, reg.DHCSR_KEY | reg.C_DEBUGEN)
+        self._session.target.flush()
+
+    @_explained
+    def reset_and_halt(self, method: ResetMethod) -> None:
+        self._session.delegate.catch_up()
+        if method == "hardware":
+            self._reset_by_wire()
+        else:
+            self._session.target.reset_and_halt()
+        self._await_halt()
+        self._was_reset, self._dhcsr_before_halt = False, 0
+
+    def _reset_by_wire(self) -> None:
+        """A reset wire that leads nowhere fails silently, so look for the catch that it causes."""
+        self.halt()
+        self._bus.write32(reg.DFSR, reg.DFSR_ALL)
+        self._session.target.reset_and_halt(Target.ResetType.HARDWARE)
+        if not self._bus.read32(reg.DFSR) & reg.DFSR_VCATCH:
+            raise FirmhandError(
+                "reset_failed",
+                "The probe pulled its reset line, but the core did not reset.",
+                'Connect the reset wire, or use method="system".',
+                changed="The core is halted.",
+            )
+
+    @_explained
+    def program(self, sectors: Sequence[Segment], progress: Progress) -> None:
+        pyocd_flash.program(self._session, sectors, progress)
+
+
+def _run_state(dhcsr: int) -> Literal["running", "sleeping", "halted", "locked_up", "in_reset"]:
+    if dhcsr & reg.S_HALT:
+        return "halted"
+    if dhcsr & reg.S_RESET_ST and not dhcsr & reg.S_RETIRE_ST:
+        return "in_reset"
+    if dhcsr & reg.S_LOCKUP:
+        return "locked_up"
+    return "sleeping" if dhcsr & reg.S_SLEEP else "running"

@@ -1,0 +1,147 @@
+"""Firmware images: ELF, AXF, Intel HEX, S-record and BIN."""
+
+import hashlib
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import bincopy
+
+from firmhand.formats.elf import ELF_MAGIC, ElfFile
+from firmhand.model.errors import FirmhandError
+from firmhand.model.memory import ADDRESS_SPACE, Segment
+from firmhand.model.text import printable
+
+MAX_IMAGE_BYTES = 128 << 20
+_ELF_SUFFIXES = (".elf", ".axf", ".out")
+_HEX_SUFFIXES = (".hex", ".ihex", ".ihx")
+_SREC_SUFFIXES = (".srec", ".s19", ".s28", ".s37", ".mot", ".sre")
+_CONTAINERS = {b"UF2\n": "a UF2 file", b"DfuSe": "a DFU file", b"PK\x03\x04": "a zip archive"}
+_EXPORT_AGAIN = "Build or export it again."
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    segments: tuple[Segment, ...]  # in order, and not overlapping
+    elf: ElfFile | None = None
+
+    def __post_init__(self) -> None:
+        if not self.size:
+            raise _bad(self.name, "holds nothing to flash")
+        if self.segments[-1].span.end > ADDRESS_SPACE:
+            raise _bad(self.name, "ends past the 32-bit address space")
+        for first, second in itertools.pairwise(self.segments):
+            if overlap := first.span.overlap(second.span):
+                raise _bad(self.name, f"gives two contents for {overlap}")
+
+    @property
+    def size(self) -> int:
+        return sum(len(segment.data) for segment in self.segments)
+
+    @property
+    def digest(self) -> str:
+        sha = hashlib.sha256()
+        for segment in self.segments:
+            sha.update(str(segment.span).encode() + segment.data)
+        return sha.hexdigest()[:12]
+
+
+def read_image(
+    path: Path, name: str, address: int | None = None, *, only_for_bin: bool = False
+) -> Image:
+    """`name` is what messages call it.
+
+    A BIN needs `address`. Any other image must start there, unless it is given `only_for_bin`.
+    """
+    if not path.is_file():
+        raise FirmhandError(
+            "file_not_found", f"There is no file {name}.", "Build it, or correct the path."
+        )
+    with path.open("rb") as file:
+        head = file.read(16)
+    suffix = path.suffix.lower()
+    if head.startswith(ELF_MAGIC) or suffix in _ELF_SUFFIXES:
+        elf = ElfFile.read(path)
+        image = Image(name, tuple(elf.load_segments), elf)
+    elif path.stat().st_size > MAX_IMAGE_BYTES:
+        raise _bad(name, f"is larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
+    elif suffix in _HEX_SUFFIXES + _SREC_SUFFIXES or _starts_with_record(head):
+        image = Image(name, _read_records(path, name))
+    else:
+        return _binary(path, name, address, head)
+    if not only_for_bin and address not in (None, image.segments[0].start):
+        raise FirmhandError(
+            "bad_argument",
+            f"{name} carries its own addresses, from 0x{image.segments[0].start:08x}.",
+            "Leave `address` out. To move the firmware, link it for the other address.",
+        )
+    return image
+
+
+def as_intel_hex(segments: Iterable[Segment]) -> bytes:
+    binary = bincopy.BinFile()
+    for segment in segments:
+        binary.add_binary(segment.data, segment.start)
+    return str(binary.as_ihex(number_of_data_bytes=16)).encode()
+
+
+def _starts_with_record(head: bytes) -> bool:
+    text = head.decode("utf-8-sig", errors="replace").strip()
+    digits = "0123456789abcdefABCDEF\r\n"
+    return len(text) > 8 and text[0] in ":S" and all(letter in digits for letter in text[1:])
+
+
+def _binary(path: Path, name: str, address: int | None, head: bytes) -> Image:
+    for magic, kind in _CONTAINERS.items():
+        if head.startswith(magic) and path.suffix.lower() != ".bin":
+            raise _bad(
+                name, f"is {kind}", "Give the ELF, HEX, S-record or BIN that it was made of."
+            )
+    if address is None:
+        raise FirmhandError(
+            "address_needed",
+            f"{name} is not an ELF, HEX or S-record file, and as a BIN it does not say where it "
+            "belongs.",
+            'Give `address`, such as "0x08000000", or flash the ELF.',
+        )
+    return Image(name, (Segment(address, path.read_bytes()),))
+
+
+def _read_records(path: Path, name: str) -> tuple[Segment, ...]:
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise _bad(
+            name, "is not plain ASCII or UTF-8 text", "Save it with that encoding."
+        ) from None
+    lines = text.rstrip("\x1a\r\n").upper().split("\n")  # DOS tools end a file with Ctrl-Z
+    records = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+    if not records:
+        raise _bad(name, "is empty")
+    is_hex = records[0][1].startswith(":")
+    unpack = bincopy.unpack_ihex if is_hex else bincopy.unpack_srec
+    data_records = 0
+    for number, record in records:
+        try:
+            kind, value, _, _ = unpack(record)
+        except (bincopy.Error, ValueError, IndexError) as error:
+            how = "is truncated" if number == records[-1][0] else "is damaged"
+            raise _bad(name, f"{how} at line {number}: {printable(str(error))[:120]}") from None
+        if kind in ("5", "6") and value != data_records:
+            raise _bad(name, f"counts {value} records at line {number}, but has {data_records}")
+        data_records += kind in ("1", "2", "3")
+    # The library accepts a file that was cut off between two lines.
+    if kind not in (bincopy.IHEX_END_OF_FILE, "5", "6", "7", "8", "9"):
+        raise _bad(name, "is truncated: it has no end record")
+    binary = bincopy.BinFile()
+    try:
+        (binary.add_ihex if is_hex else binary.add_srec)("\n".join(line for _, line in records))
+    except (bincopy.Error, ValueError) as error:
+        raise _bad(name, f"has records that overlap or cannot be used ({error})") from None
+    return tuple(Segment(part.address, bytes(part.data)) for part in binary.segments)
+
+
+def _bad(name: str, problem: str, next_step: str = _EXPORT_AGAIN) -> FirmhandError:
+    return FirmhandError("bad_image", f"{name} {problem}.", next_step)

@@ -1,0 +1,1 @@
+"""One timeline for everything that happens on a bench."""

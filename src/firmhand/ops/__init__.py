@@ -1,0 +1,1 @@
+"""The operations, their dispatcher and the policy."""

@@ -1,0 +1,119 @@
+"""What an operation is handed: the call it serves, and the board it works on."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from firmhand.bench.bench import Bench
+from firmhand.bench.board import Board
+from firmhand.bench.console import Console
+from firmhand.bench.mcu import Mcu
+from firmhand.config.paths import shown
+from firmhand.model.deadline import Deadline
+from firmhand.model.effects import Effect
+from firmhand.model.errors import FirmhandError
+from firmhand.ops.jobs import Jobs
+from firmhand.ops.policy.policy import Policy
+from firmhand.ops.policy.request import Caller, Devices, Request
+
+
+@dataclass
+class Call:
+    operation: str
+    caller: Caller
+    bench: Bench
+    policy: Policy
+    jobs: Jobs
+    deadline: Deadline
+    report: Callable[[str, float], None]
+    held: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    granted: set[str] = field(default_factory=set)
+    target: "Target | None" = None  # the board whose state ends the answer
+
+    def path(self, text: str) -> Path:
+        base = self.caller.folder or self.bench.project
+        return (base / Path(text.replace("\\", "/")).expanduser()).resolve()
+
+    def shown(self, path: Path) -> str:
+        return shown(path, self.bench.project)
+
+    def on(self, board: str | None) -> "Target":
+        self.target = Target(self, self.bench.board(board))
+        return self.target
+
+
+def devices_of(board: Board) -> Devices:
+    connection = board.mcu.link.connection
+    return Devices(board.name, board.config, connection.probe.id if connection else None)
+
+
+class Target:
+    """Links open on first use, and the board's lease is then held until the call ends."""
+
+    def __init__(self, call: Call, board: Board) -> None:
+        self.call = call
+        self.board = board
+        self._leased = self._attached = False
+
+    def lease(self) -> Mcu:
+        if not self._leased:
+            self.call.held.enter_context(self.board.lease(self.call.operation, self.call.deadline))
+            self._leased = True
+        return self.board.mcu
+
+    def release(self) -> None:
+        """Before a wait, so that polling and other callers can go on."""
+        self.call.held.close()
+        self._leased = self._attached = False
+
+    @property
+    def mcu(self) -> Mcu:
+        board = self.board
+        if not self._attached:
+            board.check_not_released()
+            if not board.config.has_probe:
+                raise FirmhandError(
+                    "no_probe",
+                    f"{board.name} has no `chip` or `probe` in firmhand.toml.",
+                    'Set them with `configure`; chip = "cortex_m" suits any core.',
+                )
+            # Opening a local port can reset the board, so merely looking leaves it shut.
+            board.listen(even_local=False)
+            self.lease().attach()
+            self._attached = True
+        return board.mcu
+
+    @property
+    def console(self) -> Console:
+        self.board.check_not_released()
+        if self.board.console is None:
+            raise FirmhandError(
+                "no_console",
+                f"{self.board.name} has no `console` in firmhand.toml, so it cannot be heard.",
+                'Set it with `configure`; `discover` with kind="ports" lists the serial ports.',
+            )
+        return self.board.console
+
+    def permit(self, request: Request, devices: Devices | None = None) -> None:
+        """Raises unless the policy allows it. Comes before the call's first change."""
+        self.call.deadline.check()
+        devices = devices or devices_of(self.board)
+        self.call.policy.check(request, devices, self.call.caller, self.call.granted)
+
+    def control(self, action: str) -> Mcu:
+        """The core, for stopping or starting it."""
+        mcu = self.mcu
+        self.permit(Request(Effect.CONTROL, action))
+        return mcu
+
+    def run(self) -> None:
+        """Start the core, having made sure that its first words are heard."""
+        self.board.listen()
+        self.board.set_mark()
+        self.mcu.resume()
+
+    def run_from_reset(self) -> None:
+        self.board.listen()
+        self.board.set_mark(settled=True, new_line=True)
+        self.mcu.resume()

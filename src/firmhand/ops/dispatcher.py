@@ -1,0 +1,140 @@
+"""Run operations on a bench: the one way in for every front end."""
+
+import json
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from firmhand.bench.bench import Bench
+from firmhand.model.answer import Answer
+from firmhand.model.deadline import Deadline
+from firmhand.model.effects import Effect
+from firmhand.model.errors import FirmhandError
+from firmhand.model.events import Kind, Source
+from firmhand.model.text import printable, suggestion
+from firmhand.ops import operations as operations  # importing them registers them
+from firmhand.ops.call import Call, devices_of
+from firmhand.ops.jobs import Job, Jobs
+from firmhand.ops.news import News
+from firmhand.ops.policy.policy import Policy
+from firmhand.ops.policy.request import Caller
+from firmhand.ops.registry import OPERATIONS, Operation, Result
+
+CALL_DEADLINE_S = 600.0
+_CONTENT_ARGUMENTS = ("text", "hex", "words")  # bulky, and maybe a password
+
+
+class Dispatcher:
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        self.jobs = Jobs()
+        self._policy = Policy(bench.project)
+        self._news = News(bench)
+
+    @property
+    def is_needed(self) -> bool:
+        """Whether anything would be lost by stopping now."""
+        return bool(self.jobs.running)
+
+    def call(self, name: str, /, caller: Caller | None = None, **arguments: Any) -> Answer:
+        return self.start(name, arguments, caller or Caller()).future.result()
+
+    def start(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Job:
+        if name not in OPERATIONS:
+            raise FirmhandError(
+                "unknown_operation",
+                f"There is no operation called `{printable(name[:80])}`.",
+                suggestion(name, OPERATIONS),
+            )
+        operation = OPERATIONS[name]
+        parsed = operation.parse(arguments)
+        self._news.meet(caller.name)
+        return self.jobs.start(name, lambda job: self._run(operation, parsed, caller, job))
+
+    def _run(
+        self, operation: Operation, arguments: dict[str, Any], caller: Caller, job: Job
+    ) -> Answer:
+        deadline = Deadline(CALL_DEADLINE_S, job.cancelled)
+        call = Call(
+            operation.name, caller, self.bench, self._policy, self.jobs, deadline, job.report
+        )
+        started = self.bench.journal.cursor
+        try:
+            return self._answer(self._invoke(operation, arguments, call), call, started)
+        except FirmhandError as error:
+            self._journal(operation, call, f"{operation.name} failed: {error.code}: {error.seen}")
+            raise
+        except OSError as error:
+            raise FirmhandError(
+                "file_error",
+                f"{error}.",
+                "Check the path, its permissions and the free space.",
+                changed="Nothing was changed." if operation.effect is Effect.READ else "",
+            ) from None
+        except Exception as error:
+            logging.exception("running %s", operation.name)
+            raise FirmhandError(
+                "internal_error",
+                f"firmhand failed with {type(error).__name__}: {printable(str(error))}.",
+                "This is a bug in firmhand; .firmhand/daemon.log has the details.",
+                changed="Nothing was changed." if operation.effect is Effect.READ else "",
+            ) from error
+
+    def _invoke(self, operation: Operation, arguments: dict[str, Any], call: Call) -> Result:
+        try:
+            self.bench.refresh()
+            self._policy.notice(self.bench.config)
+        except FirmhandError:
+            if not operation.works_without_project:
+                raise
+        target = call.on(arguments.pop("board")) if operation.takes_target else None
+        if operation.effect is not Effect.READ:
+            devices = devices_of(target.board) if target else None
+            self._policy.check_effect(operation.effect, devices, call.caller)
+        self._journal(operation, call, _as_text(operation, arguments))
+        with call.held:
+            return operation.function(target or call, **arguments)
+
+    def _journal(self, operation: Operation, call: Call, text: str) -> None:
+        if operation.effect is not Effect.READ:
+            board = call.target.board.name if call.target else ""
+            self.bench.journal.add(board, Source.OPERATION, Kind.CALL, printable(text))
+
+    def _answer(self, result: Result, call: Call, started: int) -> Answer:
+        if relayed := result.relayed:
+            return relayed
+        data = {"ok": result.ok, **to_jsonable_python(result)}
+        lines = [result.text()]
+        if board := call.target.board if call.target else None:
+            data |= {"board": board.name, "state": board.state_name}
+            lines.append(board.describe())
+        data["meanwhile"] = self._news.since_last_answer(
+            call.caller.name, started, "\n".join(lines)
+        )
+        lines[1:1] = [f"meanwhile: {news}" for news in data["meanwhile"]]
+        return Answer("\n".join(filter(None, lines)), data, result.ok)
+
+    def devices(self, board: str | None) -> dict[str, Any]:
+        """What a standing grant for a board is to be tied to."""
+        self.bench.refresh()
+        devices = operations.setup.identify(self.bench.board(board))
+        return {"board": devices.board, "devices": devices.all}
+
+    def finish(self) -> None:
+        """Cancel what can be cancelled, and wait for the rest."""
+        for job in (running := self.jobs.running):
+            job.cancelled.set()
+        for job in running:
+            job.future.exception()
+
+
+def _as_text(operation: Operation, arguments: Mapping[str, Any]) -> str:
+    fields = operation.arguments.model_fields
+    stated = [
+        f"{name}={'...' if name in _CONTENT_ARGUMENTS else json.dumps(value, ensure_ascii=False)}"
+        for name, value in arguments.items()
+        if value != fields[name].default
+    ]
+    return f"{operation.name}({', '.join(stated)})"[:500]

@@ -1,0 +1,57 @@
+"""Tell each caller, once, of what has happened unasked: crashes, resets, stops and lost links."""
+
+import itertools
+import threading
+from collections import Counter, OrderedDict
+
+from firmhand.bench.bench import Bench
+from firmhand.journal.store import Filter
+from firmhand.model.events import NOTABLE, Event, Source
+
+_READ = 200
+_TOLD = 4
+_CALLERS_REMEMBERED = 100
+
+
+class News:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._lock = threading.Lock()
+        self._told: OrderedDict[str, int] = OrderedDict()
+
+    def meet(self, caller: str) -> None:
+        with self._lock:
+            self._told.setdefault(caller, self._bench.journal.cursor)
+            self._told.move_to_end(caller)
+            while len(self._told) > _CALLERS_REMEMBERED:
+                self._told.popitem(last=False)
+
+    def since_last_answer(self, caller: str, call_started: int, already_said: str) -> list[str]:
+        journal = self._bench.journal
+        with self._lock:
+            head = journal.cursor
+            since, self._told[caller] = self._told.get(caller, head), head
+        newest = itertools.islice(journal.latest(Filter(kinds=NOTABLE), since, head), _READ)
+        # What a call found on a board, and then reset, would read as what it led to.
+        events = [e for e in newest if e.cursor <= call_started or not self._is_reset_away(e)]
+        repeats = Counter((event.board, event.text) for event in events)
+        latest = {(event.board, event.text): event for event in reversed(events)}
+        news = [
+            self._told_as(event, repeats[key])
+            for key, event in sorted(latest.items(), key=lambda item: item[1].cursor)
+            if repeats[key] > 1 or event.text not in already_said
+        ]
+        if len(news) > _TOLD:
+            return [f"{len(news) - _TOLD} earlier events: see `timeline`", *news[-_TOLD:]]
+        return news
+
+    def _is_reset_away(self, event: Event) -> bool:
+        board = self._bench.boards.get(event.board)
+        return bool(
+            board and event.source == Source.CORE and event.cursor <= board.mcu.our_last_reset
+        )
+
+    def _told_as(self, event: Event, times: int) -> str:
+        repeats = f" ({times} times)" if times > 1 else ""
+        past = " (before it was last reset)" if self._is_reset_away(event) else ""
+        return f"{event.clock} {event.board}: {event.text}{repeats}{past}"

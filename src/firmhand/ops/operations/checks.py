@@ -1,0 +1,207 @@
+"""doctor and test_board"""
+
+import os
+import platform
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from typing import Annotated, Literal, get_args
+
+from firmhand import __version__
+from firmhand.bench.board import Board
+from firmhand.bench.discovery import catalogue, find_ports
+from firmhand.bench.flash_plan import explain_unreadable
+from firmhand.bench.probe_link import choose_probe
+from firmhand.config.paths import user_file
+from firmhand.config.project import UserConfig, load
+from firmhand.firmware.vectors import vector_table_problem
+from firmhand.model.effects import Effect
+from firmhand.model.errors import FirmhandError, Unreadable
+from firmhand.model.probe import Catalogue
+from firmhand.model.text import count
+from firmhand.ops.arguments import Commas, doc
+from firmhand.ops.call import Call, Target
+from firmhand.ops.operations.setup import check_chip
+from firmhand.ops.registry import Result, operation
+
+CheckName = Literal["probe", "core", "flash", "elf", "console"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    verdict: Literal["ok", "failed", "skipped"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Checks(Result):
+    checks: list[Check]
+
+    @property
+    def ok(self) -> bool:
+        return all(check.verdict != "failed" for check in self.checks)
+
+    def text(self) -> str:
+        failed = sum(check.verdict == "failed" for check in self.checks)
+        headline = f"{count(failed, 'check')} failed." if failed else "No check failed."
+        rows = [f"{check.verdict:7} {check.name}: {check.detail}" for check in self.checks]
+        return "\n".join([headline, *rows])
+
+
+class _Skipped(Exception):
+    pass
+
+
+def _check(name: str, examine: Callable[[], str]) -> Check:
+    try:
+        return Check(name, "ok", examine())
+    except _Skipped as reason:
+        return Check(name, "skipped", str(reason))
+    except FirmhandError as error:
+        return Check(name, "failed", f"{error.code}: {error.seen} {error.next_step}".strip())
+
+
+@operation(Effect.READ, works_without_project=True)
+def doctor(call: Call) -> Checks:
+    """Check the installation, the project file and what it names, without touching a board."""
+    installed = (
+        f"firmhand {__version__}, pyOCD {version('pyocd')}, Python {platform.python_version()}"
+    )
+    checks = [Check("install", "ok", installed), _check("project", lambda: _project(call))]
+    with catalogue() as backend:
+        if not call.bench.boards:
+            checks.append(_check("probes", lambda: _any_probe(backend)))
+        for board in call.bench.boards.values():
+            checks += _board_checks(board, backend)
+    return Checks(checks)
+
+
+def _project(call: Call) -> str:
+    load(UserConfig, user_file())
+    call.bench.refresh()
+    if not call.bench.boards:
+        raise _Skipped("no board is set up; call `discover`, then `configure`")
+    return f"{call.bench.project_file}, with {count(len(call.bench.boards), 'board')}"
+
+
+def _any_probe(backend: Catalogue) -> str:
+    if probes := backend.find_probes(None).probes:
+        return "; ".join(map(str, probes))
+    raise _Skipped("none is attached; `firmhand sim` starts a simulated one")
+
+
+def _board_checks(board: Board, backend: Catalogue) -> Iterator[Check]:
+    config = board.config
+
+    if name := config.chip:
+        yield _check(f"{board.name} chip", partial(check_chip, backend, name))
+    if config.has_probe:
+        yield _check(
+            f"{board.name} probe",
+            lambda: str(choose_probe(backend.find_probes(config.probe), config.probe)),
+        )
+        yield _check(f"{board.name} elf", lambda: _elf_files(board))
+    yield _check(f"{board.name} console", lambda: _console_exists(board))
+
+
+def _elf_files(board: Board) -> str:
+    candidates = board.mcu.elves.candidates()
+    if candidates.problems:
+        raise candidates.problems[0]
+    if not candidates.configured:
+        raise _Skipped("no `elf` is set, so answers will have addresses but no names")
+    return "; ".join(
+        each.name
+        + (
+            ""
+            if each.fingerprint.elf.section(".debug_info")
+            else " (no source lines: build with -g)"
+        )
+        for each in candidates.configured
+    )
+
+
+def _console_exists(board: Board) -> str:
+    console = board.console
+    if console is None:
+        raise _Skipped("no `console` is set, so the board's output is not logged")
+    if console.is_open:
+        return f"{console.address} is being logged"
+    if not console.is_local:
+        raise _Skipped(f"{console.address} is tried by `test_board`")
+    listed = console.address.lower() in (port.device.lower() for port in find_ports())
+    if os.access(console.address, os.R_OK | os.W_OK) or (listed and "/" not in console.address):
+        return f"{console.address} is there"
+    problem = "may not be opened by this user" if listed else "does not exist"
+    raise FirmhandError(
+        "console_unavailable", f"{console.address} {problem}.", "`discover` lists the ports."
+    )
+
+
+@operation(Effect.CONTROL)
+def test_board(
+    target: Target,
+    checks: Annotated[list[CheckName] | None, Commas, doc("Left out: all of them.")] = None,
+) -> Checks:
+    """First contact: check the probe, core, flash, ELF and console. Halts and resets nothing."""
+    target.board.check_not_released()
+    examiners = {"probe": _probe, "core": _core, "flash": _flash, "elf": _elf, "console": _console}
+    results: list[Check] = []
+    unreachable = None if target.board.config.has_probe else "the board has no probe"
+    for name in get_args(CheckName):
+        if checks and name not in checks:
+            continue
+        if unreachable and name != "console":
+            results.append(Check(name, "skipped", unreachable))
+            continue
+        results.append(_check(name, partial(examiners[name], target)))
+        link = target.board.mcu.link.probe
+        if not unreachable and name != "console" and not (link and link.alive):
+            unreachable = "the chip cannot be reached"
+    return Checks(results)
+
+
+def _probe(target: Target) -> str:
+    connection = target.mcu.connection
+    return f"{connection.probe}, {connection.wire.upper()} at {connection.clock_hz // 1000:,} kHz"
+
+
+def _core(target: Target) -> str:
+    state = target.mcu.state
+    detail = f"{target.mcu.connection.core}, {state}"
+    if state and (state.crash or state.run == "in_reset"):
+        raise FirmhandError("not_running", f"{detail}.", "Call `diagnose`.")
+    return detail
+
+
+def _flash(target: Target) -> str:
+    memory, memory_map = target.mcu.probe, target.mcu.connection.memory_map
+    flash = memory_map.of_kind("flash")
+    if not flash:
+        raise _Skipped(f"no memory map is known for {target.mcu.connection.chip}")
+    start = flash[0].span.start
+    try:
+        problem = vector_table_problem(memory.read(start, 8))
+    except Unreadable as error:
+        raise explain_unreadable(error, memory, memory_map) from None
+    if problem:
+        raise FirmhandError("no_program", f"At 0x{start:08x}, {problem}.", "Call `program_flash`.")
+    return f"readable, with a vector table at 0x{start:08x}"
+
+
+def _elf(target: Target) -> str:
+    _elf_files(target.board)
+    firmware = target.mcu.firmware()
+    firmware.confirm_whole(target.mcu.probe)
+    if firmware.warning:
+        raise firmware.mismatch_error()
+    return firmware.summary
+
+
+def _console(target: Target) -> str:
+    if target.board.console is None:
+        raise _Skipped("no `console` is set")
+    target.console.open()
+    return f"{target.console.address} is open, and being logged"

@@ -1,0 +1,300 @@
+"""plan_flash, program_flash and erase_flash"""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from firmhand.bench import flash_plan, flashing, waiting
+from firmhand.bench.flash_plan import FlashPlan
+from firmhand.firmware.vectors import vector_table_problem
+from firmhand.formats.images import Image, read_image
+from firmhand.journal.pattern import Pattern
+from firmhand.model.effects import Effect
+from firmhand.model.errors import FirmhandError
+from firmhand.model.memory import Segment, Span, merged
+from firmhand.model.text import count
+from firmhand.ops.arguments import (
+    AT,
+    Address,
+    HexBytes,
+    Length,
+    Location,
+    PathText,
+    Seconds,
+    bad_argument,
+    doc,
+)
+from firmhand.ops.call import Target, devices_of
+from firmhand.ops.locations import locate
+from firmhand.ops.operations.console import Expect, Waited, wait
+from firmhand.ops.operations.diagnosis import Diagnosis, diagnose_crash
+from firmhand.ops.policy.request import Request
+from firmhand.ops.policy.sensitive import sensitive_place
+from firmhand.ops.registry import Result, operation
+
+_RANGES_LISTED = 6
+_BOOT_ADDRESSES = (0, 0x0800_0000)  # flash elsewhere often starts with a boot ROM's header
+
+ImagePath = Annotated[
+    PathText | None, doc("An ELF, AXF, HEX, S-record or BIN. Default: the board's image or ELF.")
+]
+InlineBytes = Annotated[HexBytes | None, doc("Bytes to flash, in place of a file.")]
+Origin = Annotated[Address | None, doc("Where a BIN or `hex` belongs.")]
+
+
+def project_image(target: Target, address: int | None, *, only_for_bin: bool = False) -> Image:
+    config = target.board.config
+    if name := config.image or next(reversed(config.elf), None):
+        return read_image(
+            target.call.bench.project / name, name, address, only_for_bin=only_for_bin
+        )
+    raise FirmhandError(
+        "no_image",
+        f"No image was named, and {target.board.name} has no `elf` or `image` in firmhand.toml.",
+        "Name the file, or set `elf` with `configure`.",
+    )
+
+
+def _image(target: Target, path: str | None, hex: str | None, address: int | None) -> Image:
+    if hex is None:
+        if path is None:
+            return project_image(target, address)
+        file = target.call.path(path)
+        return read_image(file, target.call.shown(file), address)
+    if path is not None:
+        raise bad_argument("Give `image` or `hex`, not both.")
+    if address is None:
+        raise FirmhandError(
+            "address_needed", "`hex` does not say where it belongs.", "Give `address`."
+        )
+    return Image("the given bytes", (Segment(address, bytes.fromhex(hex)),))
+
+
+def _ranges(spans: list[Span]) -> str:
+    more = f" and {len(spans) - _RANGES_LISTED} more" if len(spans) > _RANGES_LISTED else ""
+    return ", ".join(map(str, spans[:_RANGES_LISTED])) + more
+
+
+def _plan(target: Target, wanted: list[Segment]) -> FlashPlan:
+    mcu, call = target.mcu, target.call
+    return flash_plan.make_plan(
+        wanted,
+        mcu.probe,
+        mcu.connection.memory_map,
+        lambda done: call.report("comparing", done),
+        call.deadline,
+    )
+
+
+def _plan_image(target: Target, image: Image) -> FlashPlan:
+    chip = target.board.config.chip
+    return _plan(target, flash_plan.place_in_flash(image, target.mcu.connection, chip))
+
+
+def _application_start(target: Target) -> int | None:
+    """The last ELF of the list is the application."""
+    config = target.board.config
+    last = [c for c in target.mcu.elves.candidates().configured if (c.name,) == config.elf[-1:]]
+    return last[0].fingerprint.start if last else None
+
+
+def _why_unchecked(target: Target, plan: FlashPlan) -> str | None:
+    if place := sensitive_place(target.board.config.chip or "", plan.changing):
+        return f"it changes {place}"
+    start = _application_start(target)
+    if start and plan.overwrites_data_in(Span(0, start), target.mcu.connection.memory_map):
+        return f"it changes used flash below the application at 0x{start:08x}, maybe a bootloader"
+    return None
+
+
+def _request(action: str, plan: FlashPlan, why_unchecked: str | None) -> Request:
+    return Request(
+        Effect.UNCHECKED if why_unchecked else Effect.FLASH,
+        f"{action} ({why_unchecked})" if why_unchecked else action,
+        plan.sectors,
+        also=frozenset([Effect.FLASH]),
+    )
+
+
+def _flash_request(target: Target, image: Image, plan: FlashPlan) -> Request:
+    action = (
+        f"flash {image.name} ({image.size:,} bytes, digest {image.digest}) to {_ranges(plan.spans)}"
+    )
+    return _request(action, plan, _why_unchecked(target, plan))
+
+
+def _cautions(target: Target, plan: FlashPlan) -> list[str]:
+    flash = target.mcu.connection.memory_map.of_kind("flash")[0].span
+    first = plan.wanted[0]
+    boots = first.start == flash.start and flash.start in _BOOT_ADDRESSES and len(first.data) >= 8
+    problem = boots and vector_table_problem(first.data[:8])
+    return [f"This may not boot: {problem}."] if problem else []
+
+
+@dataclass(frozen=True)
+class Planned(Result):
+    image: str
+    size: int
+    ranges: list[Span]
+    changing_bytes: int
+    sectors_to_erase: list[Span]
+    sectors_spanned: int
+    kept_bytes: int
+    effect: str
+    notes: list[str]
+
+    def text(self) -> str:
+        lines = [f"{self.image}: {count(self.size, 'byte')} at {_ranges(self.ranges)}."]
+        if self.changing_bytes:
+            lines.append(
+                f"{count(self.changing_bytes, 'byte')} would change, in "
+                f"{len(self.sectors_to_erase)} of its {count(self.sectors_spanned, 'sector')} "
+                f"({_ranges(merged(self.sectors_to_erase))}); their other "
+                f"{self.kept_bytes:,} bytes would be kept."
+            )
+        else:
+            lines.append("Flash holds this already: nothing would be erased.")
+        return "\n".join([*lines, f"Flashing it needs `{self.effect}`.", *self.notes])
+
+
+@operation(Effect.READ)
+def plan_flash(
+    target: Target, image: ImagePath = None, *, hex: InlineBytes = None, address: Origin = None
+) -> Planned:
+    """Show what `program_flash` would erase and write, and what it needs, without doing it."""
+    loaded = _image(target, image, hex, address)
+    plan = _plan_image(target, loaded)
+    request = _flash_request(target, loaded, plan)
+    if refusal := target.call.policy.refusal(request, devices_of(target.board)):
+        raise refusal
+    why = _why_unchecked(target, plan)
+    return Planned(
+        loaded.name,
+        loaded.size,
+        plan.spans,
+        sum(span.length for span in plan.changing),
+        list(plan.sectors),
+        plan.sectors_spanned,
+        sum(span.length for span in plan.neighbours),
+        request.effect.value,
+        [*([f"That is because {why}."] if why else []), *_cautions(target, plan)],
+    )
+
+
+def _carry_out(target: Target, plan: FlashPlan) -> None:
+    target.board.listen()
+    flashing.carry_out(target.mcu, plan, target.call.bench.runtime / "rescue", target.call.report)
+
+
+@dataclass(frozen=True)
+class Flashed(Result):
+    image: str
+    size: int
+    ranges: list[Span]
+    sectors_written: int
+    sectors_spanned: int
+    seconds: float
+    notes: list[str]
+    expect: Waited | None
+    diagnosis: Diagnosis | None
+
+    @property
+    def ok(self) -> bool:
+        return self.expect is None or self.expect.ok
+
+    def text(self) -> str:
+        lines = [
+            f"Flashed {self.image}: {count(self.size, 'byte')} at {_ranges(self.ranges)}, "
+            f"{self.sectors_written} of {count(self.sectors_spanned, 'sector')} changed, read back "
+            f"and reset, in {self.seconds:.1f} s.",
+            *self.notes,
+        ]
+        return "\n".join([*lines, *(part.text() for part in (self.expect, self.diagnosis) if part)])
+
+
+@operation(Effect.FLASH)
+def program_flash(
+    target: Target,
+    image: ImagePath = None,
+    *,
+    hex: InlineBytes = None,
+    address: Origin = None,
+    expect: Expect = None,
+    timeout_s: Annotated[Seconds, doc("For `expect`.")] = 10,
+) -> Flashed:
+    """Flash an image, keeping every other byte; read it back; then reset and run. If the firmware
+    crashes before `expect` is met, the answer has the diagnosis."""
+    started_s = time.monotonic()
+    wanted = None if expect is None else waiting.Wanted(Pattern(expect))
+    loaded = _image(target, image, hex, address)
+    plan = _plan_image(target, loaded)
+    target.permit(_flash_request(target, loaded, plan))
+    notes = _cautions(target, plan)
+    _carry_out(target, plan)
+    mcu = target.mcu
+    mcu.elves.keep(loaded)
+    mcu.firmware().trust(loaded.name)
+    target.run_from_reset()
+    seconds = round(time.monotonic() - started_s, 2)
+    waited = wait(target, wanted, timeout_s) if wanted else None
+    diagnosis = diagnose_crash(target) if waited and not waited.ok else None
+    if waited and diagnosis:
+        waited = replace(waited, next_step="")
+    return Flashed(
+        loaded.name,
+        loaded.size,
+        plan.spans,
+        len(plan.sectors),
+        plan.sectors_spanned,
+        seconds,
+        notes,
+        waited,
+        diagnosis,
+    )
+
+
+@dataclass(frozen=True)
+class Erased(Result):
+    ranges: list[Span]
+    sectors_erased: int
+    kept_bytes: int
+
+    def text(self) -> str:
+        if not self.sectors_erased:
+            return f"{_ranges(self.ranges)} is blank already; nothing was changed."
+        kept = f", keeping their other {self.kept_bytes:,} bytes" if self.kept_bytes else ""
+        return (
+            f"Erased {_ranges(self.ranges)}: {count(self.sectors_erased, 'sector')} held "
+            f"data{kept}. Read back, and reset."
+        )
+
+
+@operation(Effect.FLASH)
+def erase_flash(
+    target: Target,
+    at: Annotated[Location | None, AT] = None,
+    length: Annotated[Length | None, doc("In bytes.")] = None,
+    *,
+    all: Annotated[bool, doc("The whole flash, except UICR, OTP and option bytes.")] = False,
+) -> Erased:
+    """Erase exactly a range of flash, keeping the rest of its sectors, then reset."""
+    if (at is None or length is None) != all or (all and (at or length)):
+        raise bad_argument(
+            "Give both `at` and `length`, or else `all` alone.",
+            "A missing range never means everything.",
+        )
+    chip = target.board.config.chip or ""
+    flash = flash_plan.flash_of(target.mcu.connection, chip)
+    main = merged(region.span for region in flash if not sensitive_place(chip, [region.span]))
+    spans = [locate(target, at, to_change=True).span(length)] if at and length else main
+    plan = _plan(target, [part for span in spans for part in flash_plan.erased(span, flash)])
+    whole = not any(rest for span in main for rest in span.without(spans))
+    why = "it erases the whole chip" if whole else _why_unchecked(target, plan)
+    target.permit(_request(f"erase {_ranges(spans)}", plan, why))
+    if plan.sectors:
+        was_running = target.mcu.state is not None and target.mcu.state.run != "halted"
+        _carry_out(target, plan)
+        still_boots = not vector_table_problem(target.mcu.probe.read(main[0].start, 8))
+        if was_running and still_boots:
+            target.run_from_reset()
+    return Erased(spans, len(plan.sectors), sum(span.length for span in plan.neighbours))

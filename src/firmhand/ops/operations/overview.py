@@ -1,0 +1,153 @@
+"""status"""
+
+import contextlib
+import os
+import time
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from firmhand import __version__
+from firmhand.bench.board import Board
+from firmhand.config.grants import Limits
+from firmhand.config.values import AnyCase
+from firmhand.model.deadline import TICK_S
+from firmhand.model.effects import Effect
+from firmhand.ops.arguments import doc
+from firmhand.ops.call import Call, devices_of
+from firmhand.ops.registry import OPERATIONS, Result, operation
+
+_FIRST_LOOK_S = 4.0
+
+
+@dataclass(frozen=True)
+class BoardStatus:
+    name: str
+    state: str
+    summary: str
+    busy_with: str | None
+    details: list[str]
+
+
+@dataclass(frozen=True)
+class Status(Result):
+    boards: list[BoardStatus]
+    jobs: list[str]
+    details: list[str]
+    version: str
+    project: str
+    pid: int
+    uptime_s: int
+
+    def text(self) -> str:
+        lines = []
+        for board in self.boards:
+            lines.append(
+                board.summary + (f"; busy with `{board.busy_with}`" if board.busy_with else "")
+            )
+            lines += [f"  {detail}" for detail in board.details]
+        if not self.boards:
+            lines.append("No board is set up. Call `discover`, then `configure`.")
+        lines += [f"running: {job}" for job in self.jobs]
+        footer = f"firmhand {self.version} for {self.project}, pid {self.pid}, up {self.uptime_s} s"
+        return "\n".join([*lines, *self.details, footer])
+
+
+@operation(Effect.READ)
+def status(
+    call: Call,
+    show: Annotated[
+        Literal["boards", "memory", "config", "policy"],
+        AnyCase,
+        doc("What to add: links, the memory map, settings, or rights and restrictions."),
+    ] = "boards",
+    *,
+    board: Annotated[str | None, doc("Only this board.")] = None,
+) -> Status:
+    """Show what each board is doing, and how it is connected. Answers even while a probe hangs."""
+    bench = call.bench
+    boards = [bench.board(board)] if board else list(bench.boards.values())
+    if show != "config":
+        _have_a_look(call, boards)
+    details = {"boards": _links, "memory": _memory, "config": _config, "policy": _rights}[show]
+    pending = [
+        f"not applied until a person accepts it: {edit}" for edit in call.policy.pending_edits()
+    ]
+    return Status(
+        boards=[
+            BoardStatus(
+                each.name, each.state_name, each.describe(), each.busy_with, details(call, each)
+            )
+            for each in boards
+        ],
+        jobs=[str(job) for job in call.jobs.running if job.operation != "status"],
+        details=[*_effects(), *pending] if show == "policy" else [],
+        version=__version__,
+        project=str(bench.project),
+        pid=os.getpid(),
+        uptime_s=int(time.monotonic() - bench.started_s),
+    )
+
+
+def _have_a_look(call: Call, boards: list[Board]) -> None:
+    """Give a probe that is not in use a moment to attach, unless it is busy or in trouble."""
+    deadline = call.deadline.renewed(_FIRST_LOOK_S)
+    with contextlib.ExitStack() as watching:
+        unseen = [board for board in boards if board.is_attaching]
+        for board in unseen:
+            watching.enter_context(board.watched())
+        while not deadline.passed() and any(
+            board.is_attaching and not board.busy_with and not _has_hung(board) for board in unseen
+        ):
+            time.sleep(TICK_S)
+
+
+def _has_hung(board: Board) -> bool:
+    problem = board.mcu.link.problem
+    return problem is not None and problem.code == "probe_hung"
+
+
+def _links(call: Call, board: Board) -> list[str]:
+    lines = []
+    link, console = board.mcu.link, board.console
+    if link.probe and (connection := link.connection):
+        lines.append(
+            f"{connection.chip} ({connection.core}) through {connection.probe}, "
+            f"{connection.wire.upper()} at {connection.clock_hz // 1000:,} kHz"
+        )
+    elif link.problem and not board.released:
+        lines.append(f"{link.problem.seen} {link.problem.next_step}".strip())
+    if console:
+        lines.append(f"console {console.address}: {'logging' if console.is_open else 'not open'}")
+    return lines
+
+
+def _memory(call: Call, board: Board) -> list[str]:
+    if (connection := board.mcu.link.connection) is None:
+        return ["the memory map is known once the probe has attached"]
+    return [
+        f"{region.span} {region.kind}, {region.span.length / 1024:,g} KiB"
+        + (f" in sectors of {region.sector_size:,} bytes" if region.sector_size else "")
+        for region in connection.memory_map.regions
+    ] or [f"no memory map is known for {connection.chip}"]
+
+
+def _config(call: Call, board: Board) -> list[str]:
+    settings = board.config.model_dump(mode="json")
+    return [f"{key} = {value}" for key, value in settings.items() if value not in (None, [])]
+
+
+def _rights(call: Call, board: Board) -> list[str]:
+    devices = devices_of(board)
+    lines = [f"restricted: {each}" for each in call.policy.limits(devices).beyond(Limits())]
+    for device in devices.all:
+        rights = sorted(call.policy.standing_rights(device) | call.caller.allowed)
+        lines.append(f"granted on {device}: {', '.join(rights) or 'nothing'}")
+    return lines
+
+
+def _effects() -> list[str]:
+    by_effect = {
+        effect: [name for name, each in OPERATIONS.items() if each.effect is effect]
+        for effect in Effect
+    }
+    return [f"{effect}: {', '.join(names)}" for effect, names in by_effect.items() if names]

@@ -1,0 +1,204 @@
+"""discover and configure"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from firmhand import system
+from firmhand.bench.board import Board
+from firmhand.bench.discovery import PortInfo, catalogue, find_ports
+from firmhand.bench.probe_link import choose_probe
+from firmhand.config.editing import update_board
+from firmhand.config.paths import PROJECT_FILE
+from firmhand.config.project import BoardConfig
+from firmhand.config.values import AnyCase, OneOrMany
+from firmhand.model.effects import Effect
+from firmhand.model.errors import FirmhandError
+from firmhand.model.probe import GENERIC_CHIP, Catalogue, ChipMatch, ProbeInfo
+from firmhand.model.text import printable
+from firmhand.ops.arguments import Length, bad_argument, doc
+from firmhand.ops.call import Call, devices_of
+from firmhand.ops.policy.request import Devices
+from firmhand.ops.registry import Result, operation
+
+_FIRST_BOARD = "main"
+_ChipName = Annotated[str, Field(max_length=100)]
+
+
+def describe_match(name: str, match: ChipMatch) -> str:
+    name = printable(name)
+    if match.exact == GENERIC_CHIP:
+        return f"{GENERIC_CHIP} debugs any Cortex-M core, but cannot flash."
+    if match.exact == name.lower():
+        return f"pyOCD can debug and flash {name}."
+    if match.exact:
+        return f"{name} is pyOCD's {match.exact}: it can be debugged and flashed."
+    if match.near:
+        return (
+            f"pyOCD has no exact match for {name}, only the near {', '.join(match.near)}, whose "
+            f"flash may differ. It can be debugged as it is; flashing needs its pack: "
+            f"`pyocd pack install {name}`."
+        )
+    similar = f" Similar names: {', '.join(match.similar)}." if match.similar else ""
+    return (
+        f"pyOCD knows no chip called {name}.{similar} Install its pack with "
+        f"`pyocd pack install PART`, or use {GENERIC_CHIP} to debug without flashing."
+    )
+
+
+@dataclass(frozen=True)
+class Discovery(Result):
+    query: str = ""
+    probes: list[ProbeInfo] | None = None
+    ports: list[PortInfo] | None = None
+    chip: ChipMatch | None = None
+    problems: list[str] = field(default_factory=list)
+
+    def text(self) -> str:
+        lines = [describe_match(self.query, self.chip)] if self.chip else []
+        if self.probes is not None:
+            lines += [f'probe "{probe.id}": {probe.description}' for probe in self.probes] or [
+                f"No debug probe was found. {system.usb_access_hint()}".strip()
+            ]
+        if self.ports is not None:
+            lines += [
+                f'port "{port.device}": {port.description}'.removesuffix(": ")
+                for port in self.ports
+            ] or ["No serial port was found."]
+        return "\n".join([*lines, *(f"Could not list {problem}" for problem in self.problems)])
+
+
+@operation(Effect.READ, works_without_project=True)
+def discover(
+    call: Call,
+    kind: Annotated[
+        Literal["probes", "ports", "chips"] | None,
+        AnyCase,
+        doc("Left out: probes and serial ports, or chips if there is a query."),
+    ] = None,
+    query: Annotated[
+        _ChipName, doc("A part number such as STM32F103C8T6, or text to narrow a list by.")
+    ] = "",
+) -> Discovery:
+    """List the attached debug probes and serial ports, or look up a chip. Opens nothing."""
+    query = query.strip()
+    if kind == "chips" or (query and kind is None):
+        if not query:
+            raise bad_argument("Give the chip's part number, or the start of it, as `query`.")
+        with catalogue() as backend:
+            return Discovery(query, chip=backend.match_chip(query))
+    wanted = query.lower()
+    ports = [port for port in find_ports() if wanted in f"{port.device} {port.description}".lower()]
+    if kind == "ports":
+        return Discovery(query, ports=ports)
+    with catalogue() as backend:
+        listing = backend.find_probes(None)
+        probes = {probe.id: probe for probe in listing.probes}
+        # A probe behind a plugin's prefix may be found only by asking for it.
+        for board in call.bench.boards.values():
+            if (
+                board.config.probe
+                and ":" in board.config.probe
+                and board.config.probe not in probes
+            ):
+                probes |= {
+                    probe.id: probe for probe in backend.find_probes(board.config.probe).probes
+                }
+    matching = [probe for probe in probes.values() if wanted in str(probe).lower()]
+    return Discovery(query, matching, None if kind else ports, problems=listing.problems)
+
+
+def identify(board: Board) -> Devices:
+    """Which devices a board's settings mean, without attaching to it."""
+    config = board.config
+    if board.mcu.link.probe or not config.has_probe:
+        return devices_of(board)
+    with catalogue(config.backend) as backend:
+        probe = choose_probe(backend.find_probes(config.probe), config.probe)
+    return Devices(board.name, config, probe.id)
+
+
+@dataclass(frozen=True)
+class Configured(Result):
+    board: str
+    settings: dict[str, Any]
+    notes: list[str]
+
+    def text(self) -> str:
+        settings = ", ".join(f"{key} = {value}" for key, value in self.settings.items())
+        return "\n".join([f"Saved {self.board} in {PROJECT_FILE}: {settings}", *self.notes])
+
+
+@operation(Effect.CONTROL)
+def configure(
+    call: Call,
+    board: Annotated[str | None, doc("A new name adds a board.")] = None,
+    *,
+    chip: Annotated[_ChipName | None, doc('A part number, or "cortex_m" for any core.')] = None,
+    probe: Annotated[str | None, doc("An id from `discover`; needed with several probes.")] = None,
+    backend: Annotated[Literal["pyocd"] | None, AnyCase] = None,
+    elf: Annotated[
+        list[str] | None, OneOrMany, doc("The ELF; or several, application last.")
+    ] = None,
+    image: Annotated[str | None, doc("What to flash, if not the ELF.")] = None,
+    console: Annotated[str | None, doc("A serial port, or tcp://HOST:PORT.")] = None,
+    baud: Length | None = None,
+    wire: Annotated[Literal["swd", "jtag"] | None, AnyCase] = None,
+    clock_hz: Length | None = None,
+    actuators: Annotated[
+        bool | None, doc("True if stopping the core can hurt: motors, heaters. Cannot be unset.")
+    ] = None,
+) -> Configured:
+    """Add a board to firmhand.toml, or change one. An empty string removes a setting."""
+    bench = call.bench
+    name = board or (bench.board(None).name if bench.boards else _FIRST_BOARD)
+    before = bench.config.boards.get(name, BoardConfig())
+    if before.actuators and actuators is False:
+        raise FirmhandError(
+            "denied",
+            "`configure` never loosens a restriction, and `actuators` is one.",
+            f"Tell your user, who can edit {PROJECT_FILE}.",
+        )
+    notes = []
+    if chip:
+        with catalogue() as chips:
+            notes.append(check_chip(chips, chip))
+    elves = [_in_project(call, each, notes) for each in elf or [] if each]
+    given = {
+        "chip": chip,
+        "backend": backend,
+        "probe": probe,
+        "wire": wire,
+        "clock_hz": clock_hz,
+        "elf": None if elf is None else elves[0] if len(elves) == 1 else elves or "",
+        "image": image and _in_project(call, image, notes),
+        "console": console,
+        "baud": baud,
+        "actuators": actuators,
+    }
+    settings = {key: value for key, value in given.items() if value is not None}
+    if not settings:
+        raise bad_argument("Give at least one setting.", '`status` with show="config" lists them.')
+    with bench.editing:
+        update_board(bench.project_file, name, settings)
+    bench.refresh()
+    call.policy.notice(bench.config)
+    saved = bench.config.boards[name].model_dump(mode="json", exclude_unset=True)
+    if len(saved.get("elf", ())) == 1:
+        (saved["elf"],) = saved["elf"]
+    return Configured(name, saved, notes)
+
+
+def check_chip(backend: Catalogue, chip: str) -> str:
+    match = backend.match_chip(chip)
+    if not match.exact and not match.near:
+        raise FirmhandError("unknown_chip", describe_match(chip, match))
+    return describe_match(chip, match)
+
+
+def _in_project(call: Call, text: str, notes: list[str]) -> str:
+    path = call.path(text)
+    if not path.is_file():
+        notes.append(f"{printable(call.shown(path))} does not exist yet.")
+    return call.shown(path)

@@ -1,0 +1,183 @@
+"""Decide whether a request may go ahead, and word the question if a person has to."""
+
+import secrets
+import threading
+from collections import OrderedDict
+from pathlib import Path
+
+from firmhand.config import grants
+from firmhand.config.grants import Limits, Restriction
+from firmhand.config.paths import PROJECT_FILE, user_file
+from firmhand.config.project import ProjectConfig, UserConfig, load
+from firmhand.model.effects import ACTUATORS, Effect
+from firmhand.model.errors import FirmhandError
+from firmhand.ops.policy.request import Caller, Devices, Request
+
+_OPEN_QUESTIONS = 64
+_ASKED_ONCE = (Effect.WRITE.value, Effect.FLASH.value)
+_EXAMPLE_PERIOD = "15m"
+
+
+class Policy:
+    def __init__(self, project: Path) -> None:
+        self._project = project
+        self._config = ProjectConfig()
+        self._lock = threading.RLock()
+        self._answered: set[tuple[str, str]] = set()  # a right and a device
+        self._open_questions: OrderedDict[str, str] = OrderedDict()
+
+    def notice(self, config: ProjectConfig) -> None:
+        """Remember each restriction on sight, so that an edit alone cannot take it away again."""
+        with self._lock:
+            if config is not self._config:
+                accepted = grants.read_accepted(self._project)
+                if new := [r for r in grants.restrictions_of(config) if r not in accepted]:
+                    grants.write_accepted(self._project, [*accepted, *new])
+                self._config = config
+
+    def limits(self, devices: Devices | None) -> Limits:
+        """Those in force: the file's, and any dropped from it without a person's consent."""
+        return _limits(grants.read_accepted(self._project), devices) | self._stated(devices)
+
+    def pending_edits(self) -> list[str]:
+        return grants.dropped(grants.read_accepted(self._project), self._config)
+
+    def standing_rights(self, device: str | None) -> set[str]:
+        granted = {g.right for g in grants.read_grants(self._project) if device in g.devices}
+        return granted | {right for right, where in self._answered.copy() if where == device}
+
+    def refusal(self, request: Request, devices: Devices) -> FirmhandError | None:
+        """Why no grant would let a request through, if that is so."""
+        return _refusal(request, self.limits(devices), PROJECT_FILE)
+
+    def check_effect(self, effect: Effect, devices: Devices | None, caller: Caller) -> None:
+        """The part that is known before an operation starts."""
+        with self._lock:
+            self._check_limits(Request(effect, f"make a `{effect}` call"), devices, caller)
+
+    def check(self, request: Request, devices: Devices, caller: Caller, granted: set[str]) -> None:
+        """`granted` holds the rights that this one call already has, and gains the new ones."""
+        with self._lock:
+            self._check_limits(request, devices, caller)
+            device = devices.console if request.by_console else devices.probe
+            held = granted | caller.allowed | self.standing_rights(device)
+            needed = [] if request.effect is Effect.CONTROL else [request.effect.value]
+            if ACTUATORS not in held and self.limits(devices).actuators:
+                if self._stated(devices).actuators:
+                    needed.append(ACTUATORS)
+                else:
+                    self._ask_about_edit(caller)
+            if missing := [right for right in needed if right not in held]:
+                self._ask_for(missing, request, devices.board, device, caller)
+                granted.update(missing)
+                self._answered |= {
+                    (right, each)
+                    for right in missing
+                    if right in _ASKED_ONCE
+                    for each in devices.all
+                }
+
+    def _stated(self, devices: Devices | None) -> Limits:
+        return _limits(grants.restrictions_of(self._config), devices)
+
+    def _check_limits(self, request: Request, devices: Devices | None, caller: Caller) -> None:
+        user = Limits(deny=frozenset(load(UserConfig, user_file()).deny))
+        for limits, file in ((user, user_file()), (self._stated(devices), PROJECT_FILE)):
+            if refusal := _refusal(request, limits, str(file)):
+                raise refusal
+        if _refusal(request, self.limits(devices), PROJECT_FILE):
+            self._ask_about_edit(caller)
+
+    def _ask_about_edit(self, caller: Caller) -> None:
+        losses = "; ".join(self.pending_edits())
+        self._ask(
+            caller,
+            f"{PROJECT_FILE} was edited to drop restrictions ({losses}). Accept that edit?",
+            f"{PROJECT_FILE} was edited to drop restrictions ({losses}), which stay in force until "
+            "a person accepts that.",
+            "firmhand allow edits",
+        )
+        grants.write_accepted(self._project, grants.restrictions_of(self._config))
+
+    def _ask_for(
+        self, rights: list[str], request: Request, board: str, device: str | None, caller: Caller
+    ) -> None:
+        once = [right for right in rights if right in _ASKED_ONCE]
+        cautions = {
+            Effect.UNCHECKED.value: "This may be irreversible.",
+            ACTUATORS: "This board drives actuators, which may move or be left on.",
+        }
+        question = [
+            f"firmhand wants to {request.action}, on {board} ({device}).",
+            *(cautions[right] for right in rights if right in cautions),
+            *(
+                f"A yes also allows later `{right}` calls on it, until firmhand exits."
+                for right in once
+            ),
+        ]
+        period = "" if rights == once else f" --for {_EXAMPLE_PERIOD}"
+        self._ask(
+            caller,
+            " ".join(question),
+            f"To {request.action} on {board} needs {' and '.join(f'`{r}`' for r in rights)}, which "
+            "only a person can grant.",
+            f"firmhand allow {','.join(rights)} --board {_quoted(board)}{period}",
+        )
+
+    def _ask(self, caller: Caller, question: str, seen: str, command: str) -> None:
+        """Returns only if this call comes with a yes to this very question. A yes is used once."""
+        if caller.answer and self._open_questions.get(caller.answer) == question:
+            del self._open_questions[caller.answer]
+            return
+        token = secrets.token_urlsafe(16)
+        self._open_questions[token] = question
+        while len(self._open_questions) > _OPEN_QUESTIONS:
+            self._open_questions.popitem(last=False)
+        raise FirmhandError(
+            "permission_needed",
+            seen,
+            f"Ask your user to run `{command}` in a terminal in {self._project}, then call again.",
+            details={"question": question, "token": token},
+        )
+
+
+def _quoted(board: str) -> str:
+    return f'"{board}"' if " " in board else board
+
+
+def _limits(restrictions: list[Restriction], devices: Devices | None) -> Limits:
+    limits = Limits()
+    for restriction in restrictions:
+        if restriction.board is None or (devices and _concerns(restriction, devices)):
+            limits |= restriction.limits
+    return limits
+
+
+def _concerns(restriction: Restriction, devices: Devices) -> bool:
+    if restriction.board == devices.board:
+        return True
+    if restriction.console and restriction.console == devices.config.console:
+        return True
+    if restriction.probe is None or devices.probe_id is None:
+        return False
+    # An id may be given in part, and with or without its plugin's prefix.
+    named, actual = restriction.probe.lower(), devices.probe_id.lower()
+    return named in actual or named.partition(":")[2] == actual
+
+
+def _refusal(request: Request, limits: Limits, file: str) -> FirmhandError | None:
+    if denied := limits.deny & {request.effect, *request.also}:
+        return FirmhandError(
+            "denied",
+            f"{file} denies `{min(denied)}`, so firmhand will not {request.action}.",
+            "No grant overrides a denial. Tell your user, who can change that file.",
+        )
+    for protected in limits.protected:
+        if any(span.overlap(protected.span) for span in request.spans):
+            return FirmhandError(
+                "protected_range",
+                f"To {request.action} would touch {protected.span}, or erase a sector that it "
+                f"shares, and {file} protects that range.",
+                "Move the data clear of those sectors, or tell your user.",
+            )
+    return None

@@ -1,0 +1,49 @@
+"""What a call wants to do, and who is asking."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from firmhand.config.project import BoardConfig
+from firmhand.model.effects import Effect
+from firmhand.model.memory import Span
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str = "python"  # those of one name are told each piece of news once
+    folder: Path | None = None  # where its relative paths start; None for the project
+    allowed: frozenset[str] = frozenset()  # --allow
+    answer: str | None = None  # the token of a question that a person has just said yes to
+
+
+@dataclass(frozen=True)
+class Devices:
+    """A board as it physically is, as far as that is known."""
+
+    board: str
+    config: BoardConfig
+    probe_id: str | None
+
+    @property
+    def probe(self) -> str | None:
+        chip = (self.config.chip or "any chip").lower()
+        return f"{chip} on probe {self.probe_id}" if self.probe_id else None
+
+    @property
+    def console(self) -> str | None:
+        return f"console {self.config.console}" if self.config.console else None
+
+    @property
+    def all(self) -> list[str]:
+        return list(filter(None, (self.probe, self.console)))
+
+
+@dataclass(frozen=True)
+class Request:
+    """Every request stops, starts or writes to its board."""
+
+    effect: Effect
+    action: str  # completes "firmhand wants to ..."
+    spans: tuple[Span, ...] = ()
+    by_console: bool = False
+    also: frozenset[Effect] = field(default_factory=frozenset)  # lesser effects that it includes

@@ -1,0 +1,96 @@
+"""An operation is one typed function. Everything else about it is derived from that."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from firmhand.config.values import explain
+from firmhand.model.answer import Answer
+from firmhand.model.effects import Effect
+from firmhand.model.errors import FirmhandError
+from firmhand.ops.call import Target
+
+BoardName = Annotated[str | None, Field(description="Needed only with several boards.")]
+
+
+class Result:
+    """The base of every operation's result, which is a dataclass of plain values."""
+
+    @property
+    def ok(self) -> bool:
+        return True
+
+    @property
+    def relayed(self) -> Answer | None:
+        """Another call's answer, to be passed on as it is."""
+        return None
+
+    def text(self) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Operation:
+    function: Callable[..., Result]
+    effect: Effect
+    works_without_project: bool
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def parameters(self) -> list[inspect.Parameter]:
+        """The first one is the `Call` or the `Target`."""
+        return list(inspect.signature(self.function).parameters.values())
+
+    @property
+    def takes_target(self) -> bool:
+        return self.parameters[0].annotation is Target
+
+    @cached_property
+    def arguments(self) -> type[BaseModel]:
+        hints = get_type_hints(self.function, include_extras=True)
+        fields: dict[str, Any] = {
+            each.name: (hints[each.name], ... if each.default is each.empty else each.default)
+            for each in self.parameters[1:]
+        }
+        if self.takes_target:
+            fields["board"] = (BoardName, None)
+        config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+        return create_model(self.name, __config__=config, **fields)
+
+    def parse(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        known = self.arguments.model_fields
+        # Some clients send null for whatever they mean to leave out.
+        stated = {
+            name: value for name, value in given.items() if value is not None or name not in known
+        }
+        try:
+            return dict(self.arguments.model_validate(stated))
+        except ValidationError as error:
+            raise FirmhandError(
+                "bad_argument",
+                explain(error, "argument", lambda location: known),
+                f"`{self.name}` takes: {', '.join(known) or 'nothing'}.",
+            ) from None
+
+
+OPERATIONS: dict[str, Operation] = {}
+_Function = TypeVar("_Function", bound=Callable[..., Result])
+
+
+def operation(
+    effect: Effect, *, works_without_project: bool = False
+) -> Callable[[_Function], _Function]:
+    """Parameters before a `*` can be given to the CLI without their option names."""
+
+    def register(function: _Function) -> _Function:
+        OPERATIONS[function.__name__] = Operation(function, effect, works_without_project)
+        return function
+
+    return register

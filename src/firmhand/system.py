@@ -1,0 +1,53 @@
+"""Everything that differs by operating system."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import IO, Any
+
+
+def start_module(
+    module: str, *arguments: str, cwd: Path, log: IO[bytes] | None = None, piped: bool = False
+) -> "subprocess.Popen[bytes]":
+    """Run one of our modules out of reach of the terminal's Ctrl-C and hang-up."""
+    options: dict[str, Any]
+    if sys.platform == "win32":
+        options = {
+            "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+        }
+    else:
+        options = {"start_new_session": True}
+    return subprocess.Popen(
+        # -P: files in the user's folder must not shadow modules.
+        [sys.executable, "-P", "-m", module, *arguments],
+        cwd=cwd,
+        stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
+        stdout=subprocess.PIPE if piped else log,
+        stderr=log,
+        **options,
+    )
+
+
+def keep_modem_lines_on_close(port: Any) -> None:
+    """Without this a POSIX system drops DTR on close, and the next open resets some boards."""
+    if sys.platform != "win32":
+        import termios
+
+        attributes = termios.tcgetattr(port.fileno())
+        attributes[2] &= ~termios.HUPCL
+        termios.tcsetattr(port.fileno(), termios.TCSANOW, attributes)
+
+
+def serial_access_hint() -> str:
+    if sys.platform == "linux" and os.geteuid() != 0:
+        return "On Linux, `sudo usermod -aG dialout $USER` and a new login give access to ports."
+    return ""
+
+
+def usb_access_hint() -> str:
+    hints = {
+        "linux": "On Linux a probe also needs a udev rule that gives your user access to it.",
+        "win32": "On Windows an ST-Link also needs ST's USB driver.",
+    }
+    return hints.get(sys.platform, "")

@@ -1,0 +1,61 @@
+"""Write the operations' catalogue and reference page from their definitions: ./dev generate"""
+
+import json
+from pathlib import Path
+
+from firmhand.client.wire import CATALOGUE
+from firmhand.ops import operations as operations  # importing them registers them
+from firmhand.ops.descriptions import describe
+from firmhand.ops.registry import OPERATIONS
+
+REFERENCE = Path(__file__).resolve().parents[1] / "docs" / "operations.md"
+INTRODUCTION = """\
+# Operations
+
+<!-- Written by `./dev generate` from the operations' definitions. -->
+
+Each operation is an MCP tool (`read_memory`), a command (`firmhand read-memory --at 0x20000000`)
+and a method of `firmhand.client.Client`. A number may be given as text, such as `"0x9000"`, and an
+unknown argument is refused. [Safety](safety.md) explains the effects.
+"""
+
+
+def kind_of(field):
+    if field["type"] == "array":
+        return f"list of {kind_of(field['items'])}"
+    if "enum" in field:
+        return ", ".join(f"`{choice}`" for choice in field["enum"])
+    return field["type"] if isinstance(field["type"], str) else field["type"][0]
+
+
+def section(description):
+    schema = description["schema"]
+    usage = "".join(f" [{name.upper()}]" for name in description["positional"])
+    lines = [
+        f"## {description['name']}",
+        "",
+        description["description"].replace("|", "\\|"),
+        "",
+        f"Effect: {description['effect']}. "
+        f"Command: `firmhand {description['name'].replace('_', '-')}{usage}`",
+    ]
+    if schema["properties"]:
+        lines += ["", "| Argument | Type | Meaning |", "|---|---|---|"]
+    for name, field in schema["properties"].items():
+        required = "Required. " if name in schema.get("required", ()) else ""
+        meaning = f"{required}{field.get('description', '')}".replace("|", "\\|")
+        lines.append(f"| `{name}` | {kind_of(field)} | {meaning} |")
+    return "\n".join(lines) + "\n"
+
+
+def generated():
+    descriptions = [describe(OPERATIONS[name]) for name in sorted(OPERATIONS)]
+    return {
+        CATALOGUE: json.dumps(descriptions, indent=1) + "\n",
+        REFERENCE: "\n".join([INTRODUCTION, *map(section, descriptions)]),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, "utf-8", newline="\n")
