@@ -228,19 +228,27 @@ class Engine:
     def _on_invalid_access(
         self, uc: Uc, access: int, address: int, size: int, value: int, _: Any
     ) -> bool:
-        if access == const.UC_MEM_WRITE_PROT:
-            try:
-                self._bus.write(address, size, value)
-            except BusError:
-                pass
-            else:
-                self._forget_it_state()
-                return True
+        if access == const.UC_MEM_WRITE_PROT and self._program_flash(address, size, value):
+            return True
         failed = Outcome(Event.FAULT, Fault.PRECISERR, address & WORD_MASK)
         self._outcome = self._outcome or (
             Outcome(Event.FETCH_FAILED) if access in _FETCHES else failed
         )
         return False
+
+    def _program_flash(self, address: int, size: int, value: int) -> bool:
+        value &= (1 << 8 * size) - 1
+        try:
+            self._bus.write(address, size, value)
+        except BusError:
+            return False
+        self._forget_it_state()
+        # Unicorn now stores the value even if the controller refused it, so that must be undone.
+        if self._bus.read(address, size) != value and (place := self._bus.locate(address, size)):
+            self._flash.overlay(place[1], value)
+            self._flash.code_changed = True
+            self.stop_soon()
+        return True
 
     def _check_alignment(
         self, uc: Uc, access: int, address: int, size: int, value: int, _: Any

@@ -110,6 +110,10 @@ class Core:
             if not was_pending:
                 self._bus.write(ICSR, 4, ICSR_PENDSVCLR)
 
+    def unreported_watchpoint(self) -> int | None:
+        """One that fires as QEMU is being paused is told at the next trap, or else aborts it."""
+        return None if self._stub.is_sleeping() else self._execute(_NOP).watched_address
+
     def _stub_number(self, selector: int) -> int | None:
         if selector == Register.FPSCR and self._board.core.has_fpu:
             return stub.FPSCR
@@ -120,7 +124,7 @@ class Core:
     def _msr(self, special: int, value: int) -> None:
         self._execute(struct.pack("<HH", 0xF380, 0x8800 | special), value)
 
-    def _execute(self, instruction: bytes, r0: int = 0, r1: int = 0) -> None:
+    def _execute(self, instruction: bytes, r0: int = 0, r1: int = 0) -> stub.Stop:
         """Run one instruction in the place of the vector table's first word, leaving no trace."""
         place = self._board.boot_address
         saved = {
@@ -131,7 +135,8 @@ class Core:
         xpsr = saved[stub.XPSR] & ~XPSR_IT | XPSR_THUMB
         for number, value in {0: r0, 1: r1, Register.PC: place, stub.XPSR: xpsr}.items():
             self._stub.write_register(number, value)
-        self._stub.step()
+        stop = self._stub.step()
         self._stub.write(place, original)
         for number, value in saved.items():
             self._stub.write_register(number, value)
+        return stop

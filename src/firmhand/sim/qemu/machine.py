@@ -204,12 +204,15 @@ class QemuMachine(Machine):
     def _stopped(self, stop: Stop) -> None:
         """QEMU has stopped. Halt the core if that was for one of the debugger's traps."""
         self._going = False
-        if stop.watched_address is not None:
-            self._finish_watched_access(stop.watched_address)
-        elif stop.trapped and (reason := self._reason_for_trap()):
+        watched = stop.watched_address
+        if not stop.trapped:
+            watched = self._core.unreported_watchpoint() if self._stub.is_watching else None
+        elif watched is None and (reason := self._reason_for_trap()):
             self.halt(reason)
-        elif stop.trapped and not self._would_lock_up():
-            self._stub.step()
+        elif watched is None and not self._would_lock_up():
+            watched = self._stub.step().watched_address
+        if watched is not None:
+            self._finish_watched_access(watched)
 
     def _reason_for_trap(self) -> HaltReason | None:
         pc = self._core.read_register(Register.PC)

@@ -42,6 +42,10 @@ class Stub:
         # Until a client has asked for the description, the stub numbers registers as for an FPA.
         self._ask("qXfer:features:read:target.xml:0,ffb")
 
+    @property
+    def is_watching(self) -> bool:
+        return any(point.kind != PointKind.BREAK for point in self._points)
+
     def go(self) -> None:
         self._send("c")
 

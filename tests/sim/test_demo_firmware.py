@@ -1,0 +1,46 @@
+"""The shipped demo firmware is what its sources make, and crashes as the demo says."""
+
+import re
+
+from elftools.elf.elffile import ELFFile
+
+from firmhand.sim.elf import read_segments
+from tests.sim.rig import Terminal
+from tests.support.programs import need
+from tests.support.sims import simulator
+from tools.build_demo import SHIPPED, SOURCES, build
+
+ELF = SHIPPED / "demo.elf"
+REBUILD = "run `python -m tools.build_demo`"
+
+
+def sources_in(folder):
+    return {path.name: path.read_text() for path in folder.glob("*.[ch]")}
+
+
+def compiler_of(path):
+    with path.open("rb") as stream:
+        return ELFFile(stream).get_section_by_name(".comment").data()
+
+
+def test_the_shipped_copy_is_in_step(tmp_path):
+    assert sources_in(SHIPPED) == sources_in(SOURCES), REBUILD
+    need("arm-none-eabi-gcc", "gcc-arm-none-eabi")
+    rebuilt = build(tmp_path)
+    # Another release of the compiler makes other code, but from the same first vector.
+    if compiler_of(rebuilt) == compiler_of(ELF):
+        assert rebuilt.read_bytes() == ELF.read_bytes(), REBUILD
+    else:
+        assert read_segments(rebuilt)[0][1][:4] == read_segments(ELF)[0][1][:4]
+
+
+def test_it_holds_no_absolute_path():
+    assert not re.search(rb"\0/[a-z]+/", ELF.read_bytes())
+
+
+def test_it_crashes_reading_the_fourth_sensor():
+    with simulator(elf=ELF) as sim, Terminal(sim) as terminal:
+        lines = terminal.until("hard fault\r\n").splitlines()
+        assert lines == ["sensor logger 1.0", *(f"polling channel {n}" for n in range(4))]
+        cfsr, bfar = sim.control.peek_word(0xE000_ED28), sim.control.peek_word(0xE000_ED38)
+        assert (cfsr, bfar) == (0x8200, 0x6000_0004)
