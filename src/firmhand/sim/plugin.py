@@ -21,7 +21,7 @@ _ADDRESS = re.compile(rf"(?:{re.escape(LOOPBACK)}|localhost):(\d{{1,5}})")
 
 class CableInterface(Interface):
     def __init__(self, port: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.vendor_name = "firmhand"
         self.product_name = "simulated CMSIS-DAP"
         self.serial_number = probe_id(port)

@@ -154,7 +154,9 @@ class CortexM3(Machine):
                 return
             self._is_idle = self._sleeping or self._is_spinning()
             if self._is_idle:
+                pending = len(self._nvic.pending)
                 self._clock.advance(self._clock.cycles_to_event(remaining_s))
+                self._is_idle = len(self._nvic.pending) == pending
                 return
             cycles = self._clock.cycles_to_event(_SLICE_S)
             deadline = self._devices.begin_slice(cycles)

@@ -90,11 +90,13 @@ class Engine:
         """The watchpoints that the last run has hit."""
         self._traps = Traps()
         self._sites = CodeSites()
+        self._sites_are_stale = False
         self._trap_hooks: list[int] = []
         self._run_hooks: list[int] = []
         self._outcome: Outcome | None = None
         self._is_running = self._is_stopping = False
         self._start = 0
+        self._aborted_at: int | None = None
         self._past_hint: int | None = None
 
         for memory in bus.memories:
@@ -126,12 +128,12 @@ class Engine:
 
     def run(self, count: int, traps: Traps, *, until_unmasked: bool = False) -> Outcome:
         """Execute up to `count` instructions, and the rest of an IT block."""
+        self._start = self.registers[Register.PC]
         self._prepare(traps)
-        self._outcome = None
+        self._outcome = self._aborted_at = None
         self.matched = set()
         if until_unmasked:
             self._run_hooks.append(self._hook_code(self._stop_after_unmasking))
-        self._start = self.registers[Register.PC]
         just_past_hint, self._past_hint = self._start == self._past_hint, None
         self._is_running = True
         try:
@@ -145,6 +147,9 @@ class Engine:
             cut_short = self._is_stopping or just_past_hint
             self._is_running = self._is_stopping = False
             self._remove(self._run_hooks)
+        ran_on = self._aborted_at not in (None, self.registers[Register.PC])  # in an IT block
+        if ran_on and self._outcome and self._outcome.fault is Fault.PRECISERR:
+            return Outcome(Event.FAULT, Fault.IMPRECISERR)
         return self._outcome or Outcome(Event.CUT_SHORT if cut_short else Event.FINISHED)
 
     def stop_soon(self) -> None:
@@ -155,10 +160,14 @@ class Engine:
 
     def _prepare(self, traps: Traps) -> None:
         memories = self._bus.memories
-        if traps == self._traps and not any(memory.code_changed for memory in memories):
-            return
         if self._flash.code_changed:
-            self._sites = CodeSites.of(self._flash)
+            self._sites_are_stale = True
+        # A flash algorithm, which runs from RAM, would otherwise cause a scan for every slice.
+        place = self._bus.locate(self._start, 2)
+        if self._sites_are_stale and place and place[0] is self._flash:
+            self._sites, self._sites_are_stale = CodeSites.of(self._flash), False
+        elif traps == self._traps and not any(memory.code_changed for memory in memories):
+            return
         for memory in memories:
             memory.remove_overlays()
             memory.code_changed = False
@@ -207,6 +216,7 @@ class Engine:
 
     def _abort(self, fault: Fault, address: int | None = None) -> None:
         self._outcome = self._outcome or Outcome(Event.FAULT, fault, address)
+        self._aborted_at = self.registers[Register.PC]
         self.stop_soon()
         self._uc.emu_stop()
 
