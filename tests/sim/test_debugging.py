@@ -156,6 +156,17 @@ def test_a_watchpoint_inside_an_it_block_skips_nothing(sim, target):
         assert target.read32(sim.at["conditional_total"]) == total + added
 
 
+@on_mainline
+def test_a_store_that_passes_a_read_watchpoint_in_an_it_block_skips_nothing(sim, target):
+    target.halt()
+    run_to(sim, target, "it_block")
+    total = target.read32(sim.at["conditional_total"])
+    target.set_watchpoint(sim.at["conditional_total"], 4, Target.WatchpointType.READ)
+    target.resume()
+    wait_for_core(sim, "halted")
+    assert target.read32(sim.at["conditional_total"]) == total + 7
+
+
 def test_code_written_to_ram_replaces_what_ran_there(sim, target):
     target.halt()
     place = sim.at["process_stack"]

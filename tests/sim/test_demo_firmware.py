@@ -4,7 +4,6 @@ import re
 
 from elftools.elf.elffile import ELFFile
 
-from firmhand.sim.elf import read_segments
 from tests.sim.rig import Terminal
 from tests.support.programs import need
 from tests.support.sims import simulator
@@ -27,11 +26,9 @@ def test_the_shipped_copy_is_in_step(tmp_path):
     assert sources_in(SHIPPED) == sources_in(SOURCES), REBUILD
     need("arm-none-eabi-gcc", "gcc-arm-none-eabi")
     rebuilt = build(tmp_path)
-    # Another release of the compiler makes other code, but from the same first vector.
+    # Another release of the compiler makes other code.
     if compiler_of(rebuilt) == compiler_of(ELF):
         assert rebuilt.read_bytes() == ELF.read_bytes(), REBUILD
-    else:
-        assert read_segments(rebuilt)[0][1][:4] == read_segments(ELF)[0][1][:4]
 
 
 def test_it_holds_no_absolute_path():

@@ -46,3 +46,8 @@ def run(request):
 @pytest.mark.parametrize("case", CASES)
 def test_case(run, case):
     assert run(case) == CASES[case]
+
+
+def test_a_pended_exception_is_taken_at_once_in_code_that_is_already_translated():
+    with case_runner("stm32f103", "sim_checks/pend_at_once.c") as run:
+        assert run("pend_repeatedly") == "late=0"

@@ -25,6 +25,7 @@ from firmhand.sim.builtin.systick import SysTick
 from firmhand.sim.machine import Machine
 
 _CYCLES_PER_INSTRUCTION = 2
+_MAX_INSTRUCTIONS_PER_S = 8_000_000  # more, and timers would fall behind on a slow host
 _SHORT_SLICE_CYCLES = 24  # Unicorn does not say how far a slice got that ended early
 _SLICE_S = 0.001
 _BATCH_S = 0.005
@@ -160,7 +161,8 @@ class CortexM3(Machine):
                 return
             cycles = self._clock.cycles_to_event(_SLICE_S)
             deadline = self._devices.begin_slice(cycles)
-            event = self._execute(max(1, cycles // _CYCLES_PER_INSTRUCTION))
+            cycles_each = max(_CYCLES_PER_INSTRUCTION, self._clock.hz // _MAX_INSTRUCTIONS_PER_S)
+            event = self._execute(max(1, cycles // cycles_each))
             used_up = event in (Event.FINISHED, Event.HINT)
             self._clock.advance(
                 max(0, deadline - self._clock.cycles) if used_up else _SHORT_SLICE_CYCLES
