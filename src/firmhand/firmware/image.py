@@ -43,9 +43,7 @@ class Image:
         if symbol := self.symbols.at(address):
             return symbol.kind == "function"
         section = self.section_at(address)
-        if section is None or not section.is_code:
-            return False
-        return not self.symbols.has_functions or self.call_frames.span_at(address) is not None
+        return bool(section and section.is_code and not self.symbols.is_marked_as_data(address))
 
     def scopes_at(self, address: int) -> list[Die]:
         """The function, then the inlined calls and blocks around an address, inwards."""

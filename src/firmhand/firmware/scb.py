@@ -1,4 +1,4 @@
-"""The System Control Block, after the ARMv6-M, ARMv7-M and ARMv8-M Architecture Reference Manuals."""
+"""The System Control Block, after the Architecture Reference Manuals of ARMv6-M to ARMv8-M."""
 
 import struct
 from contextlib import suppress
@@ -12,8 +12,14 @@ SCB = 0xE000ED00
 SFSR, SFAR = 0xE000EDE4, 0xE000EDE8
 FPCCR, FPCAR = 0xE000EF34, 0xE000EF38
 _OFFSETS = {
-    "cpuid": 0x00, "icsr": 0x04, "vtor": 0x08, "shcsr": 0x24,
-    "cfsr": 0x28, "hfsr": 0x2C, "mmfar": 0x34, "bfar": 0x38,
+    "cpuid": 0x00,
+    "icsr": 0x04,
+    "vtor": 0x08,
+    "shcsr": 0x24,
+    "cfsr": 0x28,
+    "hfsr": 0x2C,
+    "mmfar": 0x34,
+    "bfar": 0x38,
 }
 _BLOCK = struct.Struct("<15I")
 _BASELINE_ARCHITECTURE = 0xC
@@ -25,12 +31,16 @@ EXCEPTION_NUMBER = 0x1FF  # in xPSR and ICSR
 XPSR_THUMB = 1 << 24
 DHCSR_LOCKUP = 1 << 19
 CFSR_MSTKERR, CFSR_STKERR, CFSR_STKOF = 1 << 4, 1 << 12, 1 << 20
-CFSR_UNSTACKING = 1 << 3 | 1 << 11 | 1 << 18  # MUNSTKERR, UNSTKERR and INVPC
+CFSR_MMARVALID = 1 << 7
 
 _EXCEPTION_NAMES = {
     **dict(enumerate(("thread mode", "Reset", "NMI", "HardFault", "MemManage", "BusFault"))),
-    6: "UsageFault", 7: "SecureFault", 11: "SVCall", 12: "DebugMonitor",
-    14: "PendSV", 15: "SysTick",
+    6: "UsageFault",
+    7: "SecureFault",
+    11: "SVCall",
+    12: "DebugMonitor",
+    14: "PendSV",
+    15: "SysTick",
 }
 
 

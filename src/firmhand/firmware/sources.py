@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -31,8 +31,8 @@ def path_parts(path: str) -> tuple[str, ...]:
 
 def shared_tail(first: str, second: str) -> int:
     """How many last components two paths share, in any letter case."""
-    ends = [path_parts(path.casefold())[::-1] for path in (first, second)]
-    return len(os.path.commonprefix(ends))
+    pairs = zip(*(path_parts(path.casefold())[::-1] for path in (first, second)), strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 class Sources:

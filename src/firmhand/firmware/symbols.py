@@ -41,20 +41,25 @@ class _Entry(NamedTuple):
 class SymbolTable:
     def __init__(self, elf: ElfFile) -> None:
         self._sections = [section.span for section in elf.sections if section.is_allocated]
+        code_sections = {index for index, found in enumerate(elf.sections) if found.is_code}
         self._names = table = b""
         section = next((found for found in elf.sections if found.kind == "SHT_SYMTAB"), None)
         if section and section.link < len(elf.sections):
             table, self._names = elf.data(section), elf.data(elf.sections[section.link])
-        self._entries = sorted(
-            _Entry(
-                value & ~1 if info & 15 == _FUNCTION else value, size, info & 15, info >> 4, name
-            )
-            for name, value, size, info, defined_in in _ENTRY.iter_unpack(
-                table[: len(table) - len(table) % _ENTRY.size]
-            )
-            # "$t" and "$d" only mark where code and data alternate.
-            if defined_in and info & 15 <= _FUNCTION and self._names[name : name + 1] not in b"$\0"
-        )
+        self._entries: list[_Entry] = []
+        marks: list[tuple[int, bool]] = []  # "$t" and "$d" show where code and data alternate
+        whole_entries = table[: len(table) - len(table) % _ENTRY.size]
+        for name, value, size, info, defined_in in _ENTRY.iter_unpack(whole_entries):
+            initial, kind = self._names[name : name + 2], info & 0xF
+            if not defined_in or kind > _FUNCTION or initial[:1] in (b"", b"\0"):
+                continue
+            if initial not in (b"$t", b"$d", b"$a"):
+                address = value & ~1 if kind == _FUNCTION else value
+                self._entries.append(_Entry(address, size, kind, info >> 4, name))
+            elif defined_in in code_sections:
+                marks.append((value, initial == b"$t"))
+        self._entries.sort()
+        self._marks = sorted(marks)
         self._placed = [entry for entry in self._entries if entry.size or entry.kind == _FUNCTION]
         self._starts = [entry.address for entry in self._placed]
         self.has_functions = any(entry.kind == _FUNCTION for entry in self._placed)
@@ -75,6 +80,11 @@ class SymbolTable:
             default=None,
         )
         return self._symbol(best) if best else None
+
+    def is_marked_as_data(self, address: int) -> bool:
+        """For an address in a code section: a literal pool, a branch table or a constant."""
+        end = bisect_right(self._marks, (address, True))
+        return end > 0 and not self._marks[end - 1][1]
 
     def starting_at(self, address: int) -> list[Symbol]:
         first, end = bisect_left(self._starts, address), bisect_right(self._starts, address)

@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from firmhand.firmware.dwarf.cursor import Cursor
@@ -53,7 +54,19 @@ class LineTable:
         if len(holding) != 1:
             return None
         rows = holding[0]
-        return Row(*rows[bisect_right(rows, address, key=lambda row: row[0]) - 1])
+        end = bisect_right(rows, address, key=itemgetter(0))
+        last = Row(*rows[end - 1])
+        if last.is_statement:
+            return last
+        # GCC gives the instruction that computes a result the line of the closing brace. Such a
+        # line begins no statement, and the statement that begins at this address says more.
+        alike = (
+            Row(*row) for row in rows[bisect_left(rows, last.address, key=itemgetter(0)) : end]
+        )
+        begun = [row for row in alike if row.is_statement]
+        if not begun or begun[-1].file != last.file or begun[-1].line > last.line:
+            return last
+        return last if any(row[1:] == (last.file, last.line, True) for row in rows) else begun[-1]
 
     def rows(self) -> Iterator[Row]:
         return (Row(*row) for span, rows in self.sequences for row in rows if row[0] in span)

@@ -6,7 +6,7 @@ _FIRST_SINGLE, _FIRST_DOUBLE = 64, 256
 
 
 def register_names(number: int) -> tuple[str, ...]:
-    """The 32-bit registers that a number stands for, low word first; none if a Cortex-M lacks it."""
+    """The 32-bit registers that a number stands for, low word first; none if Cortex-M lacks it."""
     if 0 <= number < len(GENERAL_REGISTERS):
         return (GENERAL_REGISTERS[number],)
     if 0 <= (single := number - _FIRST_SINGLE) < 32:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from firmhand.firmware import scb
@@ -15,6 +16,8 @@ from firmhand.model.text import printable
 
 MAX_EXPRESSION_BYTES = 120
 MAX_LINES_NAMED = 6
+MAX_SPIN_INSTRUCTIONS = 4
+_ASSERTION_MACRO = re.compile(r"\w*assert\w*\s*\(", re.IGNORECASE)
 _DEFAULT_HANDLER = re.compile(r"default|dummy|unhandled|unused|spurious|blocking", re.IGNORECASE)
 
 
@@ -26,15 +29,15 @@ class DeadEnd(NamedTuple):
     expression_argument: str | None = None
 
 
-_ASSERTION = DeadEnd("Assertion", "assertion_failed", "an assertion failed")
+ASSERTION = DeadEnd("Assertion", "assertion_failed", "an assertion failed")
 _PANIC = DeadEnd("Abort", "panic", "the program panicked")
 DEAD_ENDS = {
-    "__assert_func": _ASSERTION._replace(line_argument="r1", expression_argument="r3"),
-    "__assert_fail": _ASSERTION._replace(line_argument="r2", expression_argument="r0"),
-    "__aeabi_assert": _ASSERTION._replace(line_argument="r2", expression_argument="r0"),
-    **dict.fromkeys(("__assert", "__assert_no_args", "assert_failed"), _ASSERTION),
-    **dict.fromkeys(("vAssertCalled", "assert_post_action", "assert_nrf_callback"), _ASSERTION),
-    **dict.fromkeys(("mbed_assert_internal", "rt_assert_handler"), _ASSERTION),
+    "__assert_func": ASSERTION._replace(line_argument="r1", expression_argument="r3"),
+    "__assert_fail": ASSERTION._replace(line_argument="r2", expression_argument="r0"),
+    "__aeabi_assert": ASSERTION._replace(line_argument="r2", expression_argument="r0"),
+    **dict.fromkeys(("__assert", "__assert_no_args", "assert_failed"), ASSERTION),
+    **dict.fromkeys(("vAssertCalled", "assert_post_action", "assert_nrf_callback"), ASSERTION),
+    **dict.fromkeys(("mbed_assert_internal", "rt_assert_handler"), ASSERTION),
     **dict.fromkeys(("rust_begin_unwind", "__rustc::rust_begin_unwind"), _PANIC),
     "abort": DeadEnd("Abort", "abort_called", "abort() was called"),
     "std::terminate": DeadEnd("Abort", "terminate_called", "std::terminate() was called"),
@@ -91,6 +94,17 @@ def is_default_handler(code: Code, number: int, handler: int) -> bool:
     instructions = [step.instruction for step in walk_function(code, handler)]
     stores = [found.access for found in instructions if found.access and found.access.is_store]
     return not any(found.is_call for found in instructions) and all(s.base == "sp" for s in stores)
+
+
+def spins_in_assertion(code: Code, pc: int) -> bool:
+    """Macros such as FreeRTOS's configASSERT call nothing, but loop on the spot."""
+    steps = list(islice(walk_function(code, pc), MAX_SPIN_INSTRUCTIONS + 1))
+    if not 0 < len(steps) <= MAX_SPIN_INSTRUCTIONS:
+        return False
+    if any(step.leaves or step.instruction.is_call or step.instruction.access for step in steps):
+        return False
+    text = code.program.source_line(code.program.place(pc)).text
+    return bool(text and _ASSERTION_MACRO.match(text))
 
 
 def _is_stuck(code: Code, frame: Frame, callees: Sequence[Frame]) -> bool:

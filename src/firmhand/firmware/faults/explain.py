@@ -3,13 +3,22 @@
 from dataclasses import replace
 
 from firmhand.firmware import scb
-from firmhand.firmware.faults.dead_ends import explain_dead_end, is_default_handler
+from firmhand.firmware.faults.dead_ends import (
+    ASSERTION,
+    explain_dead_end,
+    is_default_handler,
+    spins_in_assertion,
+)
 from firmhand.firmware.faults.instructions import explain_cause, explain_without_status, fits
-from firmhand.firmware.faults.jumps import explain_jump
-from firmhand.firmware.faults.overflow import explain_overflow, pushed_into_guard
+from firmhand.firmware.faults.jumps import explain_jump, has_thumb_bit
+from firmhand.firmware.faults.overflow import (
+    explain_overflow,
+    refused_in_own_frame,
+    silent_overflow,
+)
 from firmhand.firmware.faults.report import FaultReport, Finding
 from firmhand.firmware.faults.scene import Scene
-from firmhand.firmware.faults.status import Status
+from firmhand.firmware.faults.status import Cause, Status
 from firmhand.firmware.program import Program
 from firmhand.firmware.unwind.frames import Frame, Unwound
 from firmhand.firmware.unwind.report import summarise
@@ -18,7 +27,7 @@ from firmhand.model.memory import MemoryMap
 from firmhand.model.target import Stopped
 
 _ERASED = 0xFFFFFFFF
-_OF_THE_PC = ("IACCVIOL", "IBUSERR", "INVSTATE", "UNDEFINSTR", "NOCP", "PRECISERR", "UNALIGNED")
+_OF_A_FETCH = ("IACCVIOL", "IBUSERR", "INVSTATE", "UNDEFINSTR")
 _OF_A_RETURN = ("MUNSTKERR", "UNSTKERR", "INVPC", "INVIS", "INVER")
 _TRAPS = ("breakpoint_instruction", "undefined_instruction", "semihosting_call")
 
@@ -45,6 +54,8 @@ class _Inquiry:
                 return self._fault(frame.call.exception)
         if dead_end := explain_dead_end(code, self._frames):
             return self._report(*dead_end, first=0)
+        if (pc := stop.register("pc")) is not None and spins_in_assertion(code, pc):
+            return self._report(ASSERTION.kind, Finding(ASSERTION.cause, ASSERTION.summary), 0)
         number = self._frames[0].call.exception
         handler = self._walk.exceptions.handler(number) if number else None
         if handler is not None and is_default_handler(code, number, handler):
@@ -72,6 +83,8 @@ class _Inquiry:
             dead_end := explain_dead_end(scene.code, scene.frames, trapped=True)
         ):
             kind, finding = dead_end
+        elif finding.cause != "stack_overflow" and (overflow := silent_overflow(scene)):
+            finding = replace(finding, remarks=(*finding.remarks, overflow))
         return self._report(kind, finding, first, scene)
 
     def _lockup(self) -> FaultReport:
@@ -115,6 +128,8 @@ class _Inquiry:
         start = min((first or 0) + finding.culprit, len(self._frames) - 1)
         culprit = self._frames[start]
         place = culprit.place if first is not None and finding.is_placed else None
+        if finding.instruction is not None:
+            place = self._walk.program.place(finding.instruction)
         source = None
         if place and place.function:
             source, why_not = self._walk.program.source_line(place)
@@ -151,12 +166,12 @@ def _find_cause(scene: Scene, exception: int) -> Finding:
         return explain_overflow(scene, "the exception frame lies outside memory")
     if causes and causes[0].bit in _OF_A_RETURN:
         return replace(explain_cause(scene, causes[0]), is_placed=False)
-    if (not causes or causes[0].bit in _OF_THE_PC) and (jump := explain_jump(scene)):
+    if _could_be_a_jump(scene, causes) and (jump := explain_jump(scene)):
         return jump
     for cause in causes:
-        if fits(cause, scene.instruction):
-            if cause.bit in ("DACCVIOL", "PRECISERR") and pushed_into_guard(scene):
-                return explain_overflow(scene, f"{cause.summary} on a push")
+        if fits(cause, scene):
+            if cause.bit in ("DACCVIOL", "PRECISERR") and refused_in_own_frame(scene):
+                return explain_overflow(scene, f"{cause.summary} in the function's own frame")
             return explain_cause(scene, cause)
     if decoded := explain_without_status(scene):
         return decoded
@@ -166,6 +181,19 @@ def _find_cause(scene: Scene, exception: int) -> Finding:
         else ("no status bit fits (the handler may have cleared them)")
     )
     return Finding("unknown", "the cause is not recorded", unknown=(f"the cause, since {why}",))
+
+
+def _could_be_a_jump(scene: Scene, causes: list[Cause]) -> bool:
+    """Code that no ELF describes may be real, so a data fault there is taken at its word."""
+    if scene.call is None or scene.call.pc is None:
+        return False
+    if any(cause.bit in _OF_A_FETCH and fits(cause, scene) for cause in causes):
+        return True
+    if not has_thumb_bit(scene.call) or scene.instruction is None:
+        return True
+    return scene.program.image_at(scene.call.pc) is not None or not (
+        causes or scene.instruction.access
+    )
 
 
 def _explain_vectors(scene: Scene) -> Finding | None:

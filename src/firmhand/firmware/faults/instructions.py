@@ -1,8 +1,10 @@
 """Faults that one instruction raised. A Cortex-M0 has nothing else to go by."""
 
+from firmhand.firmware.faults.jumps import has_thumb_bit
 from firmhand.firmware.faults.report import Finding
 from firmhand.firmware.faults.scene import Scene, located
 from firmhand.firmware.faults.status import Cause
+from firmhand.firmware.scb import HARD_FAULT
 from firmhand.firmware.thumb.code import read_plain
 from firmhand.firmware.thumb.instruction import Access, Instruction
 
@@ -13,10 +15,14 @@ _WIDE_IN_ARMV6M = ("bl", "dmb", "dsb", "isb", "mrs", "msr", "udf")
 _NOT_IN_ARMV6M = ("cbz", "cbnz", "it")
 
 
-def fits(cause: Cause, instruction: Instruction | None) -> bool:
+def fits(cause: Cause, scene: Scene) -> bool:
     """Whether this instruction could have set the bit, which may be left from an earlier fault."""
-    if instruction is None:
+    if scene.call is None or (instruction := scene.instruction) is None:
         return True
+    if cause.bit == "INVSTATE":
+        return not has_thumb_bit(scene.call) or scene.status.causes(HARD_FAULT) == [cause]
+    if cause.bit == "NOCP":
+        return instruction.size == 4
     if cause.bit == "DIVBYZERO":
         return instruction.operation in ("sdiv", "udiv")
     if cause.bit in ("UNALIGNED", *_ADDRESS_REGISTERS):
@@ -45,10 +51,12 @@ def explain_without_status(scene: Scene) -> Finding | None:
     call, instruction = scene.call, scene.instruction
     if call is None or call.pc is None:
         return None
+    # The stacked PC follows an SVC, but so does that of a fault in the next instruction.
     before = scene.code.at(call.pc - 2)
-    if before and before.operation == "svc":
+    is_blocked = call.exception or any(map(call.registers.register, ("primask", "basepri")))
+    if before and before.operation == "svc" and is_blocked:
         summary = "SVC was run where it could not be taken: interrupts masked, or inside a handler"
-        return Finding("svc_escalated", summary)
+        return Finding("svc_escalated", summary, instruction=before.address)
     if trap := _trap(scene):
         return trap
     if instruction is None:

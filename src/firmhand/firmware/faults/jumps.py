@@ -18,7 +18,7 @@ def explain_jump(scene: Scene) -> Finding | None:
         summary = f"the vector for {name} is 0x{call.pc:08x}, which is no Thumb function"
         remark = "The vector table lacks this entry, or VTOR points at the wrong table."
         return Finding("bad_vector", summary, call.pc, remarks=(remark,), culprit=1)
-    if scene.code.could_be_code(call.pc) and _has_thumb_bit(call):
+    if scene.code.could_be_code(call.pc) and has_thumb_bit(call):
         return None
     return _bad_return(scene, call, call.pc)
 
@@ -42,7 +42,7 @@ def _bad_call(scene: Scene, pointer: int) -> Finding:
 def _bad_return(scene: Scene, call: Call, pc: int) -> Finding:
     address_is = scene.describe(pc, refused_by_bus="IBUSERR" in scene.status.bits)
     remarks = ["No call went there, so most likely a buffer overran a saved return address."]
-    spelt = (pc | _has_thumb_bit(call)).to_bytes(4, "little")
+    spelt = (pc | has_thumb_bit(call)).to_bytes(4, "little")
     if spelt.isalnum():
         remarks.append(f'The address spells "{spelt.decode()}".')
     if made := scene.code.call_before(call.registers.register("lr") or 0):
@@ -60,7 +60,7 @@ def _bad_return(scene: Scene, call: Call, pc: int) -> Finding:
     )
 
 
-def _has_thumb_bit(call: Call) -> bool:
+def has_thumb_bit(call: Call) -> bool:
     return bool((call.registers.register("xpsr") or 0) & scb.XPSR_THUMB)
 
 

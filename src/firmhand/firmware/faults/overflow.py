@@ -13,10 +13,29 @@ MAX_NAMED_USERS = 3
 MIN_SHARE_OF_STACK = 0.1
 
 
-def pushed_into_guard(scene: Scene) -> bool:
-    """A refused push is an overflow even where the exception frame fitted beyond the guard."""
+def refused_in_own_frame(scene: Scene) -> bool:
+    """An overflow, even though the exception frame found room beyond the guard."""
+    call, address = scene.call, scene.accessed
     access = scene.instruction.access if scene.instruction else None
-    return bool(access and access.is_store and access.base == "sp" and access.offset < 0)
+    if not (call and call.sp and access and address):
+        return False
+    return access.base == "sp" or call.sp <= address < (call.cfa or 0)
+
+
+def silent_overflow(scene: Scene) -> str | None:
+    """A remark, where a stack without a guard has run into a variable."""
+    if scene.call is None:
+        return None
+    calls = [call for call in _calls_on_stack(scene) if call.sp and not call.guessed]
+    if not calls:
+        return None
+    innermost, outermost = (scene.program.symbol_at(c.sp or 0) for c in (calls[0], calls[-1]))
+    if innermost is None or innermost == outermost or calls[-1].cfa is None:
+        return None
+    if calls[-1].cfa <= innermost.span.end:
+        return None
+    name = printable(innermost.name)
+    return f"The stack has overflowed into {name}, which is likely what corrupted memory."
 
 
 def explain_overflow(scene: Scene, how: str) -> Finding:

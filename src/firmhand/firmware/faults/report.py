@@ -20,6 +20,7 @@ class Finding:
     remarks: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
     culprit: int = 0  # counted from the frame that the fault interrupted
+    instruction: int | None = None  # the one to blame, where that is not at the PC
     is_placed: bool = True  # false where the culprit's line may well be innocent
 
 

@@ -1,7 +1,7 @@
 """Whether a running core has crashed, told without halting it."""
 
 from firmhand.firmware import scb
-from firmhand.firmware.faults.dead_ends import DEAD_ENDS, is_default_handler
+from firmhand.firmware.faults.dead_ends import DEAD_ENDS, is_default_handler, spins_in_assertion
 from firmhand.firmware.program import Program
 from firmhand.firmware.thumb.code import Code
 from firmhand.firmware.thumb.paths import never_returns, walk_function
@@ -36,6 +36,8 @@ def _dead_end_at(code: Code, pc: int) -> str | None:
     function = code.function_at(pc)
     if function is None or not never_returns(code, pc):
         return None
+    if spins_in_assertion(code, pc):
+        return f"a failed assertion in {code.program.place(pc)}"
     for activation in code.program.activations(pc):
         name = activation.place.function
         if name in DEAD_ENDS:

@@ -8,17 +8,26 @@ from firmhand.model.target import Memory
 
 _BIT_NAMES = {
     "CFSR": {
-
-            0: "IACCVIOL",
-            1: "DACCVIOL",
-            3: "MUNSTKERR",
-            4: "MSTKERR",
-            5: "MLSPERR",
-            7: "MMARVALID"
-        ,
-        8: "IBUSERR", 9: "PRECISERR", 10: "IMPRECISERR", 11: "UNSTKERR", 12: "STKERR",
-        13: "LSPERR", 15: "BFARVALID", 16: "UNDEFINSTR", 17: "INVSTATE", 18: "INVPC",
-        19: "NOCP", 20: "STKOF", 24: "UNALIGNED", 25: "DIVBYZERO",
+        0: "IACCVIOL",
+        1: "DACCVIOL",
+        3: "MUNSTKERR",
+        4: "MSTKERR",
+        5: "MLSPERR",
+        7: "MMARVALID",
+        8: "IBUSERR",
+        9: "PRECISERR",
+        10: "IMPRECISERR",
+        11: "UNSTKERR",
+        12: "STKERR",
+        13: "LSPERR",
+        15: "BFARVALID",
+        16: "UNDEFINSTR",
+        17: "INVSTATE",
+        18: "INVPC",
+        19: "NOCP",
+        20: "STKOF",
+        24: "UNALIGNED",
+        25: "DIVBYZERO",
     },
     "HFSR": {1: "VECTTBL", 30: "FORCED", 31: "DEBUGEVT"},
     "SFSR": dict(
@@ -94,7 +103,12 @@ CAUSES = (
     Cause("LSPERR", _BUS, "bus_error_lazy_stacking", "bus error stacking the FPU registers", _LAZY),
     Cause("IACCVIOL", _MPU, "execute_never", "running code there is forbidden"),
     Cause("IBUSERR", _BUS, "instruction_bus_error", "bus error fetching an instruction"),
-    Cause("INVSTATE", _USAGE, "invalid_state", "the Thumb bit is clear"),
+    Cause(
+        "INVSTATE",
+        _USAGE,
+        "invalid_state",
+        "invalid execution state: the Thumb or IT bits of xPSR are wrong",
+    ),
     Cause("DACCVIOL", _MPU, "mpu_violation", "MPU violation"),
     Cause("PRECISERR", _BUS, "precise_bus_error", "precise bus error"),
     Cause("UNALIGNED", _USAGE, "unaligned_access", "unaligned access"),
@@ -148,7 +162,7 @@ class Status:
         return causes if exception == scb.HARD_FAULT else own
 
     def evidence(self) -> list[str]:
-        # Escalation is the usual way into HardFault, and says something only when nothing else does.
+        # Escalation is the usual way into HardFault, and is news only when it stands alone.
         dull = self.bits > {"FORCED"} and self._bits_of("HFSR") == ["FORCED"]
         return [
             *(

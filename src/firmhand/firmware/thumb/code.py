@@ -2,9 +2,10 @@
 
 import re
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 
 from firmhand.firmware.program import Program
+from firmhand.firmware.scb import Scb
 from firmhand.firmware.thumb.instruction import Decoder, Instruction, instruction_size
 from firmhand.model.errors import Unreadable
 from firmhand.model.memory import ADDRESS_SPACE, Span
@@ -14,6 +15,8 @@ from firmhand.model.target import Memory
 DEVICE_SPACES = (Span(0x40000000, 0x60000000), Span(0xE0000000, ADDRESS_SPACE))
 # The architecture's region for code, above the smallest vector table.
 CODE_SPACE = Span(0x40, 0x20000000)
+MAX_IMAGE_BYTES = 16 << 20
+EXTERNAL_MEMORY = 0x60000000
 _GLUE = re.compile(r"_veneer$|^__Thumb.*Thunk_|^\$Ven\$|^OUTLINED_FUNCTION_|\.cold")
 
 
@@ -52,7 +55,16 @@ class Code:
     def could_be_code(self, address: int) -> bool:
         """Outside every ELF there may still be a bootloader, a radio stack or a ROM."""
         image = self.program.image_at(address)
-        return image.is_code(address) if image else address in CODE_SPACE
+        if image:
+            return image.is_code(address)
+        return address in CODE_SPACE or (not self.program.images and address in self._boot_memory)
+
+    def is_literal(self, address: int) -> bool:
+        image = self.program.image_at(address)
+        section = image.section_at(address) if image else None
+        return bool(
+            image and section and section.is_code and image.symbols.is_marked_as_data(address)
+        )
 
     def function_at(self, address: int) -> Span | None:
         symbol = self.program.symbol_at(address)
@@ -78,6 +90,12 @@ class Code:
             if found and found.size == size and found.is_call and found.target_register:
                 return found
         return None
+
+    @cached_property
+    def _boot_memory(self) -> Span:
+        """Some chips run from external flash, which only the vector table gives away."""
+        table = Scb.read(self.memory).vtor
+        return Span.at(table, MAX_IMAGE_BYTES if table >= EXTERNAL_MEMORY else 0)
 
     def _decode(self, address: int) -> Instruction | None:
         first = self.read(address, 2)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import capstone
 from capstone import arm
@@ -16,7 +16,8 @@ _LISTS_DOWNWARDS = ("ldmdb", "stmdb", "vldmdb", "vstmdb", "push", "vpush")
 _STACK_LISTS = ("push", "pop", "vpush", "vpop")
 
 
-class Access(NamedTuple):
+@dataclass(frozen=True)
+class Access:
     """A load or a store. It starts at base + offset + (index << shift)."""
 
     is_store: bool

@@ -10,6 +10,7 @@ from firmhand.firmware.thumb.state import State
 
 MAX_INSTRUCTIONS = 2000
 MAX_CASES = 256
+_PADDING = ("nop", "mov r8, r8")
 _TRAPS = ("udf", "trap")
 # On a Cortex-M0, GCC's switch calls one of these, with the table where the call would return.
 _CASE_HELPER = "__gnu_thumb1_case_"
@@ -40,11 +41,12 @@ def walk(
     That order matters because a call may never return, and what follows it is then unrelated.
     An instruction is met once for each state that `distinguish` tells apart.
     """
-    pending, seen = deque([_Position(start, State())]), set()
+    pending = deque([_Position(start, State())])
+    seen: set[Hashable] = set()
     while pending and len(seen) < MAX_INSTRUCTIONS:
         address, state, skips = pending.popleft()
         key = (address, skips, distinguish(state))
-        instruction = None if key in seen else code.at(address)
+        instruction = None if key in seen or code.is_literal(address) else code.at(address)
         if instruction is None:
             continue
         seen.add(key)
@@ -52,8 +54,12 @@ def walk(
             pending.appendleft(_Position(instruction.end, state, skips[1:]))
             continue
         targets = _successors(code, instruction)
-        inside = [target for target in targets or () if stay_within(target) and code.at(target)]
-        falls_off = instruction.is_call and targets is not None  # after a call without return
+        inside = [
+            target
+            for target in targets or ()
+            if stay_within(target) and (code.is_literal(target) or code.at(target))
+        ]
+        falls_off = instruction.is_call or instruction.text in _PADDING  # nothing returns here
         leaves = targets is None or (len(inside) < len(targets) and not falls_off)
         yield Step(instruction, state, leaves)
         after = state.after(instruction, code)
@@ -75,7 +81,7 @@ def walk_function(
 
 
 def never_returns(code: Code, start: int) -> bool:
-    """Whether every path from `start` ends in a loop, a trap or a call that has nothing after it."""
+    """Whether every path from `start` ends in a loop, a trap or a call with nothing after it."""
     count = 0
     for step in walk_function(code, start):
         if step.leaves:

@@ -9,6 +9,7 @@ from firmhand.firmware import scb
 from firmhand.firmware.frame_rules import CALLEE_SAVED
 from firmhand.firmware.thumb.code import Code, plain_word, read_plain
 from firmhand.firmware.unwind.frames import CALLER_SAVED, Call, FrameView, Interruption, Stack
+from firmhand.firmware.unwind.jumps import wild_jump
 
 _BASIC_FRAME = ("r0", "r1", "r2", "r3", "r12", "lr", "pc", "xpsr")
 _FP_FRAME = (*(f"s{number}" for number in range(16)), "fpscr")
@@ -60,20 +61,35 @@ class Exceptions:
             )
         return candidates[0] if candidates else None
 
-    def infer(self, handler: Call, stack: Stack) -> Call | None:
-        """`cross`, for a handler that has lost EXC_RETURN, if that stack holds a believable frame."""
+    def infer(self, handler: Call, stack: Stack, *, any_pc: bool = False) -> Call | None:
+        """`cross`, for a handler that has lost EXC_RETURN, if that stack has a likely frame."""
         address = handler.sp if stack == "main" else handler.registers.register("psp")
-        if not address:
+        if not address or not (stacked := self._words(address, len(_BASIC_FRAME))):
+            return None
+        *_, lr, pc, xpsr = stacked
+        if pc & 1 or xpsr & _XPSR_RESERVED or (stack == "process" and xpsr & scb.EXCEPTION_NUMBER):
+            return None
+        if not xpsr & scb.XPSR_THUMB and not self._code.call_before(lr):
             return None
         exc_return = TO_MAIN_STACK if stack == "main" else TO_PROCESS_STACK
-        stacked = self._words(address, len(_BASIC_FRAME))
-        if stacked is None or not self._could_be_stacked(*stacked[-2:]):
-            return None
-        if stack == "process" and stacked[-1] & scb.EXCEPTION_NUMBER:
-            return None
         if not self.system.is_baseline and self._fp_area == address + BASIC_FRAME_BYTES:
             exc_return &= ~NO_FP
-        return self.cross(handler, exc_return)
+        interrupted = self.cross(handler, exc_return)
+        if interrupted is None or self._is_plausible(interrupted):
+            return interrupted
+        is_possible = any_pc and self._code.call_before(lr)
+        return replace(interrupted, guessed=True) if is_possible else None
+
+    def infer_overflowed(self, handler: Call) -> Call | None:
+        """`infer`, where stacking failed and left no frame to recognise."""
+        msp, psp = handler.sp or 0, handler.registers.register("psp") or 0
+        if not self.stacking_failed(handler, psp) and not self.stacking_failed(handler, msp):
+            return None
+        # A handler that runs at all is more likely to have a sound main stack.
+        refused = self.system.mmfar if self.system.cfsr & scb.CFSR_MMARVALID else psp
+        on_process = psp and abs(refused - psp) < abs(refused - msp)
+        interrupted = self.cross(handler, TO_PROCESS_STACK if on_process else TO_MAIN_STACK)
+        return replace(interrupted, guessed=True) if interrupted else None
 
     def secure_caller(self, callee: Call) -> Call | None:
         """Secure code keeps the return address and the exception number on its own stack."""
@@ -157,13 +173,11 @@ class Exceptions:
         return slots, address + size
 
     def _is_plausible(self, call: Call) -> bool:
-        pc, xpsr = call.pc, call.registers.register("xpsr")
-        return pc is not None and xpsr is not None and self._could_be_stacked(pc, xpsr)
-
-    def _could_be_stacked(self, pc: int, xpsr: int) -> bool:
-        if pc & 1 or xpsr & _XPSR_RESERVED or not xpsr & scb.XPSR_THUMB:
+        xpsr = call.registers.register("xpsr")
+        if call.pc is None or xpsr is None or xpsr & _XPSR_RESERVED:
             return False
-        return self._code.could_be_code(pc)
+        jump = wild_jump(self._code, call)
+        return jump is None or jump.pointer is not None
 
     def _words(self, address: int, count: int) -> tuple[int, ...] | None:
         data = read_plain(self._code.memory, address, 4 * count)

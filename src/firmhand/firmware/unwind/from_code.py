@@ -18,7 +18,7 @@ _FRAME_REGISTERS = ("sp", "r7", "r11")
 
 
 def rules_since_entry(steps: Iterable[Step], pc: int) -> FrameRules | None:
-    """From what a function did between its entry, where `steps` start, and the instruction at pc."""
+    """From what a function did between its entry, where `steps` start, and pc."""
     state = next((step.state for step in steps if step.instruction.address == pc), None)
     if state is None:
         return None

@@ -55,7 +55,14 @@ class Walk:
             end = _End(f"it is more than {MAX_CALLS:,} calls deep")
         except _End as reached:
             end = reached
+        # Link-time optimisation inlines main into the reset handler.
+        if len(frames) > 1 and frames[-2].inlined and self._is_main(frames[-2]):
+            frames.pop()
         return Unwound(frames, end.is_complete, end.why, self._notes)
+
+    @staticmethod
+    def _is_main(frame: Frame) -> bool:
+        return frame.place is not None and frame.place.function == "main"
 
     def frames_of(self, call: Call) -> list[Frame]:
         if call.lookup_pc is None:
@@ -102,9 +109,10 @@ class Walk:
         return self._rules.entry_of(call)
 
     def _stop_at_root(self, call: Call) -> None:
-        if call.lookup_pc is None or call.exception:
+        if call.lookup_pc is None or (call.exception and not call.guessed):
             return
-        name = self.program.activations(call.lookup_pc)[-1].place.function
+        names = [found.place.function for found in self.program.activations(call.lookup_pc)]
+        name = "main" if "main" in names else names[-1]
         image = self.program.image_at(call.lookup_pc)
         function = self.code.function_at(call.lookup_pc)
         if name == "main" or (image and function and function.start == image.elf.entry & ~1):
@@ -139,13 +147,20 @@ class Walk:
     def _without_return_address(self, call: Call, entry: Entry, cfa: int) -> Call:
         if entry.return_slot is not None:
             return self._guess(call, cfa, f"the stack at 0x{entry.return_slot:08x} cannot be read")
+        why = f"{self._name(call)} did not keep its return address"
         if call.exception:
-            interrupted = self.exceptions.infer(entry.caller, "main")
+            interrupted = self.exceptions.infer_overflowed(entry.caller)
+            interrupted = interrupted or self.exceptions.infer(entry.caller, "main")
             if not interrupted and self._is_handler(call):
-                interrupted = self.exceptions.infer(entry.caller, "process")
+                interrupted = (
+                    self.exceptions.infer(entry.caller, "process")
+                    or self.exceptions.infer(entry.caller, "main", any_pc=True)
+                    or self.exceptions.infer(entry.caller, "process", any_pc=True)
+                )
             if interrupted:
+                self._notes += [why] if interrupted.guessed and not call.guessed else []
                 return interrupted
-        return self._guess(call, cfa, f"{self._name(call)} did not keep its return address")
+        return self._guess(call, cfa, why)
 
     def _is_handler(self, call: Call) -> bool:
         """Whether the vector leads here without a call."""
