@@ -59,14 +59,16 @@ class LineTable:
         if last.is_statement:
             return last
         # GCC gives the instruction that computes a result the line of the closing brace. Such a
-        # line begins no statement, and the statement that begins at this address says more.
+        # line begins no statement and ends the code, and the statement that begins here says more.
         alike = (
             Row(*row) for row in rows[bisect_left(rows, last.address, key=itemgetter(0)) : end]
         )
         begun = [row for row in alike if row.is_statement]
         if not begun or begun[-1].file != last.file or begun[-1].line > last.line:
             return last
-        return last if any(row[1:] == (last.file, last.line, True) for row in rows) else begun[-1]
+        not_of_a_brace = {(last.line, True), (last.line + 1, True), (last.line + 1, False)}
+        is_brace = not any(row[1] == last.file and row[2:] in not_of_a_brace for row in rows)
+        return begun[-1] if is_brace else last
 
     def rows(self) -> Iterator[Row]:
         return (Row(*row) for span, rows in self.sequences for row in rows if row[0] in span)

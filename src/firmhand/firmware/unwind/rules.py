@@ -13,6 +13,7 @@ from firmhand.firmware.unwind.exidx import rules_from_exidx
 from firmhand.firmware.unwind.frames import CALLER_SAVED, Call
 from firmhand.firmware.unwind.from_code import exit_ahead, rules_since_entry, rules_until_exit
 
+PROLOGUE_BYTES = 48
 _XPSR_IT_STATE = 0x06000C00
 
 
@@ -88,7 +89,9 @@ class Rules:
             yield rules_until_exit(*leaving)
         # An empty description may be true, but it is also what a naked function gets.
         if described and (described.cfa_offset or described.cfa_register != "sp"):
-            if (leaving or in_it_block) and function:
+            # GCC's Cortex-M0 prologue also reuses high registers before it says where they went.
+            may_be_prologue = call.is_exact and function and pc < function.start + PROLOGUE_BYTES
+            if function and (leaving or in_it_block or may_be_prologue):
                 yield self.since_entry(function.start, pc)
             yield described
         if not call.is_exact:
