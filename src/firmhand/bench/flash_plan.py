@@ -1,5 +1,6 @@
 """Work out, by reading alone, what giving flash new content would change."""
 
+import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -101,6 +102,24 @@ def erased(span: Span, flash: Sequence[Region]) -> list[Segment]:
         for region in flash
         if (part := region.span.overlap(span))
     ]
+
+
+def fitted(span: Span, memory: Memory, memory_map: MemoryMap) -> Span:
+    """The part of a declared flash that is there: pyOCD's map is often that of a larger sibling."""
+    region = memory_map.region_at(span.start)
+    if region and not region.erased_is_readable:
+        return span
+
+    def is_missing(sector: Span) -> bool:
+        try:
+            memory.read(sector.start, 4)
+        except Unreadable:
+            return True
+        return False
+
+    sectors = list(sectors_under(span, memory_map))
+    there = bisect.bisect_left(sectors, True, key=is_missing)
+    return Span(span.start, sectors[there - 1].end) if there else span
 
 
 def sectors_under(span: Span, memory_map: MemoryMap) -> Iterator[Span]:

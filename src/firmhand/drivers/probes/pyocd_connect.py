@@ -144,7 +144,7 @@ def open_session(probe: Any, wiring: Wiring, progress: Progress) -> Any:
         except (exceptions.Error, _ResetRefused, OSError) as error:
             if not probe.is_open:
                 raise _unopened(probe, error) from None
-            port_answered = getattr(port, "dpidr", None) is not None
+            port_answered = bool(port.dpidr.idr)
             _abandon(session, release_reset=wiring.under_reset)
             if isinstance(error, exceptions.ProbeError | OSError):
                 raise probe_lost(error) from None

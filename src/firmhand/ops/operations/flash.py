@@ -285,7 +285,9 @@ def erase_flash(
         )
     chip = target.board.config.chip or ""
     flash = flash_plan.flash_of(target.mcu.connection, chip)
-    main = merged(region.span for region in flash if not sensitive_place(chip, [region.span]))
+    declared = merged(region.span for region in flash if not sensitive_place(chip, [region.span]))
+    mcu = target.mcu
+    main = [flash_plan.fitted(span, mcu.probe, mcu.connection.memory_map) for span in declared]
     spans = [locate(target, at, to_change=True).span(length)] if at and length else main
     plan = _plan(target, [part for span in spans for part in flash_plan.erased(span, flash)])
     whole = not any(rest for span in main for rest in span.without(spans))

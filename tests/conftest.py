@@ -1,0 +1,72 @@
+import contextlib
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.front_ends import cli
+from tests.support.labs import Lab, shell_firmware
+from tests.support.sims import simulator
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def session_home(tmp_path_factory):
+    """No test may see or change the user's own grants, locks and simulators."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FIRMHAND_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("FIRMHAND_HOME", str(tmp_path / "home"))
+    (tmp_path / "home").mkdir()
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def folder(tmp_path, home):
+    (folder := tmp_path / "my 固件").mkdir()
+    return folder
+
+
+@pytest.fixture
+def project(folder):
+    """A folder whose daemon is stopped afterwards."""
+    (folder / "firmhand.toml").touch()
+    yield folder
+    cli(folder, "daemon", "stop")
+
+
+@pytest.fixture
+def start_sim(home):
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(simulator(*arguments, **options))
+
+
+@pytest.fixture
+def lab(folder, start_sim):
+    """After `start_sim`, so that it is closed while the simulators still answer."""
+    with contextlib.closing(Lab(folder)) as lab:
+        yield lab
+
+
+@pytest.fixture
+def shell(start_sim, lab):
+    """The built-in board running firmware/programs/shell.c, as the lab's one board."""
+    sim = start_sim(elf=shell_firmware())
+    lab.use(sim, elf=shell_firmware())
+    return sim
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"

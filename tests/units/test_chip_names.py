@@ -1,0 +1,46 @@
+import pytest
+from pyocd.target import TARGET
+
+from firmhand.drivers.probes.chip_names import match_chip
+
+
+@pytest.mark.parametrize(
+    ("name", "exact"),
+    [
+        ("STM32F103RCT6", "stm32f103rc"),
+        ("stm32f103rctx", "stm32f103rc"),
+        (" STM32-F429ZIT6 ", "stm32f429xi"),
+        ("STM32L475VGT6", "stm32l475xg"),
+        ("nRF52840", "nrf52840"),
+        ("Cortex-M", "cortex_m"),
+    ],
+)
+def test_part_numbers_that_name_one_die(name, exact):
+    assert match_chip(name, TARGET).exact == exact
+
+
+@pytest.mark.parametrize(
+    ("name", "near"),
+    [
+        ("STM32F103C8T6", "stm32f103rc"),
+        ("STM32F103ZE", "stm32f103rc"),
+        ("STM32F103", "stm32f103rc"),
+        ("STM32F429ZET6", "stm32f429xi"),
+        ("STM32H743VGT6", "stm32h743xx"),
+        ("nRF52832-QFAB", "nrf52832"),
+    ],
+)
+def test_another_flash_size_is_only_near(name, near):
+    match = match_chip(name, TARGET)
+    assert match.exact is None
+    assert near in match.near
+
+
+def test_every_target_matches_itself():
+    assert all(match_chip(name.upper(), TARGET).exact == name for name in TARGET)
+
+
+def test_discover_says_what_a_name_means(lab):
+    text = lab.discover(kind="chips", query="STM32F103C8T6").text
+    assert "no exact match" in text
+    assert "stm32f103rc" in text

@@ -1,0 +1,63 @@
+import contextlib
+import itertools
+import sqlite3
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from firmhand.console.lines import MAX_LINE_LENGTH, LineSplitter
+from firmhand.journal.store import Filter, Journal
+from firmhand.model.errors import FirmhandError
+
+
+def split(*pieces):
+    splitter = LineSplitter()
+    lines = [line for number, piece in enumerate(pieces) for line in splitter.feed(piece, number)]
+    return [line.text for line in [*lines, *splitter.finish()]]
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r\r\n", b"\n\r"])
+def test_line_endings(ending):
+    assert split(b"a" + ending + ending + b"b" + ending) == ["a", "", "b"]
+
+
+@given(st.lists(st.sampled_from([b"\r", b"\n", "字".encode(), b"\x1b[1m", b"\xff", b"\0", b"a"])))
+def test_one_byte_at_a_time_gives_the_same_harmless_lines(pieces):
+    data = b"".join(pieces)
+    lines = split(data)
+    assert split(*(bytes([byte]) for byte in data)) == lines
+    assert all(line.isprintable() for line in lines)
+
+
+def test_a_line_has_the_time_of_its_first_byte():
+    splitter = LineSplitter()
+    splitter.feed(b"sl", 1.0)
+    assert [line.time for line in splitter.feed(b"ow\nfast\n", 2.0)] == [1.0, 2.0]
+
+
+def test_an_endless_line_is_split_and_loses_nothing():
+    lines = split(b"x" * 10_000)
+    assert max(map(len, lines)) == MAX_LINE_LENGTH
+    assert "".join(lines) == "x" * 10_000
+
+
+def test_the_journal_keeps_the_latest_events_across_a_restart(tmp_path):
+    with contextlib.closing(Journal(tmp_path / "journal", kept_events=100)) as journal:
+        for number in range(1000):
+            journal.add("dut", "console", "line", str(number))
+    with contextlib.closing(Journal(tmp_path / "journal")) as journal:
+        texts = [event.text for event in journal.after(0, Filter(), journal.cursor)]
+        assert texts == [str(number) for number in range(900, 1000)]
+        newest = itertools.islice(journal.latest(Filter(boards=["dut"])), 2)
+        assert [event.cursor for event in newest] == [1000, 999]
+        assert list(journal.latest(Filter(boards=["' OR 1 --"]))) == []
+
+
+def test_a_newer_journal_is_refused_and_left_alone(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "journal")) as database:
+        database.execute("PRAGMA user_version = 99")
+    before = (tmp_path / "journal").read_bytes()
+    with pytest.raises(FirmhandError, match="format 99"):
+        Journal(tmp_path / "journal")
+    assert (tmp_path / "journal").read_bytes() == before
