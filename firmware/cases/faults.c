@@ -216,6 +216,17 @@ CASE(shared_assert)
     NO_TAIL_CALL();
 }
 
+/* The stack runs on into the variables below it, and only then does something fault. */
+SEPARATE void deep_task(void)
+{
+    volatile char buffer[2052];
+    buffer[100] = 0;
+    poll_sensors();
+    NO_TAIL_CALL();
+}
+
+CASE(unguarded_overflow) { start_task(deep_task); }
+
 CASE(stack_outside_ram)
 {
     __asm volatile("mov sp, %0\n push {r0}" ::"r"(UNMAPPED));

@@ -2,7 +2,13 @@
 #include "cases.h"
 
 volatile uint32_t sink;
-__attribute__((aligned(1024))) uint32_t task_stack[512];
+/* In assembly, so that the order is certain: an overflow of the stack lands in `neighbour`. */
+__asm(".pushsection .bss.task, \"aw\", %nobits\n"
+      ".balign 1024\n"
+      ".global task_stack\n"
+      ".type neighbour, %object; .size neighbour, 1024; neighbour: .space 1024\n"
+      ".type task_stack, %object; .size task_stack, 2048; task_stack: .space 2048\n"
+      ".popsection");
 __attribute__((section(".noinit"), used)) void (*volatile chosen_case)(void);
 
 void healthy(void);

@@ -9,11 +9,10 @@ from tests.support.sims import simulator
 
 SYSTEM_BLOCK = (0xE000ED00, 0xE000ED40)
 SPANS = f"""
-def note():
+def note(*more):
     top = int(gdb.parse_and_eval("(unsigned)&_estack"))
     stack = int(gdb.parse_and_eval("(unsigned)$sp")), top
-    task = int(gdb.parse_and_eval("(unsigned)&task_stack"))
-    record(stack, (task + 1792, task + 2048), {SYSTEM_BLOCK}, (0xE000EF34, 0xE000EF3C))
+    record(stack, *more, {SYSTEM_BLOCK}, (0xE000EF34, 0xE000EF3C))
 """
 WANDER = """
 import random
@@ -34,7 +33,8 @@ for case in ["bus_error", "divide_by_zero", "in_task", "in_interrupt_of_task"]:
     gdb.execute(f"set var *(unsigned *)&chosen_case = (unsigned)&{case} | 1")
     gdb.execute("thbreak board_print")
     gdb.execute("continue")
-    note()
+    task = int(gdb.parse_and_eval("(unsigned)&task_stack"))
+    note((task + 1792, task + 2048))
 """
 
 

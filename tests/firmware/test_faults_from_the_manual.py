@@ -136,3 +136,11 @@ def test_garbage_always_gets_an_answer(program, registers, stack, status, except
     assert report or not 3 <= exception <= 7
     assert not report or len(report.text().encode()) <= 1600
     assert look_for_crash(stop, known, registers["pc"]) == "the HardFault handler"
+
+
+def test_non_secure_code_is_traced_to_its_secure_caller():
+    stop = faulted(M33, code="8447")  # blxns r0
+    stop.registers.update(lr=0xFEFFFFFF, msp_s=STACK + 0x100)
+    stop.put_words(STACK + 0x100, CODE + 3, 0)
+    caller = unwind(stop, Program([])).frames[1].call
+    assert (caller.pc, caller.sp, caller.guessed) == (CODE + 2, STACK + 0x108, False)

@@ -70,6 +70,7 @@ CASES = {
 # What these leave on the stack is guessed at, so only the finding is held to the source.
 FINDINGS = {
     "smashed_return": ("corrupt_return_address", ['"oooo"', "parse_name"], EVERY_CORE),
+    "unguarded_overflow": ("precise_bus_error", ["overflowed into neighbour"], EVERY_CORE),
     "overflow_into_guard": ("stack_overflow", ["task_stack", "most by visit"], MAINLINE),
     "large_local_overflows": ("stack_overflow", ["task_stack", "most by format_report"], MAINLINE),
     "overflow_past_limit": ("stack_overflow", ["under greedy_task", "recursion"], ("m33",)),

@@ -12,9 +12,12 @@ from firmhand.firmware.dwarf.entries import Die
 from firmhand.firmware.names import readable
 from firmhand.firmware.program import Program
 from firmhand.firmware.sources import Sources
+from firmhand.firmware.thumb.code import Code
+from firmhand.firmware.thumb.paths import walk_function
+from firmhand.firmware.unwind.exidx import rules_from_exidx
 from firmhand.formats.elf import ElfFile
 from firmhand.model.errors import FirmhandError
-from tests.support.cores import build_case, guilty_line, load
+from tests.support.cores import MadeStop, build_case, guilty_line, load
 from tests.support.programs import need
 
 BUILDS = [
@@ -164,3 +167,16 @@ def test_a_bad_file_is_refused_with_its_reason(spoil, code, tmp_path):
     with pytest.raises(FirmhandError) as refused:
         ElfFile.read(path)
     assert refused.value.code == code
+
+
+@pytest.mark.parametrize("board", ["microbit", "mps2-an386"])
+def test_exception_tables_agree_with_debug_frame(board):
+    program = load(workload("-O2", ("-funwind-tables",), board=board))
+    image, code = program.images[0], Code(MadeStop(), program)
+    for name in ("one_round", "fibonacci", "with_alloca", "with_large_frame", "main"):
+        steps = walk_function(code, program.symbols_named(name)[0].address)
+        call = next(step.instruction.address for step in steps if step.instruction.is_call)
+        indexed, described = rules_from_exidx(image, call), image.call_frames.rules_at(call)
+        assert indexed.cfa_register == described.cfa_register
+        assert indexed.cfa_offset == described.cfa_offset
+        assert indexed.saved["lr"] == described.saved["lr"]

@@ -1,6 +1,7 @@
 """Finding the source text of a program that may have been built somewhere else."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,7 @@ from firmhand.model.text import printable
 MAX_SOURCE_BYTES = 16 << 20
 MAX_FOLDERS_SEARCHED = 5000
 MAX_LINE_CHARACTERS = 160
+SEARCH_AGAIN_AFTER_S = 30.0  # a running core is polled far more often
 # A checkout or an unpacked archive writes its files in any order.
 CLOCK_SLACK_S = 2.0
 # An ELF may name any file, and this keeps it from having secrets quoted.
@@ -39,6 +41,7 @@ class Sources:
     def __init__(self, roots: Sequence[Path]) -> None:
         self._roots = list(dict.fromkeys(roots))
         self._found: dict[str, Path] = {}
+        self._next_search_s: dict[str, float] = {}
 
     def line(self, path: str, number: int, built_s: float) -> SourceLine:
         name = printable(PurePosixPath(path).name)
@@ -65,10 +68,13 @@ class Sources:
             return Path(path)
         if path in self._found and self._found[path].is_file():
             return self._found[path]
+        if path in self._next_search_s and time.monotonic() < self._next_search_s[path]:
+            return None
         namesakes = set(self._files_named(PurePosixPath(path).name.casefold()))
         longest = max((shared_tail(path, str(file)) for file in namesakes), default=0)
         best = [file for file in namesakes if shared_tail(path, str(file)) == longest]
         if len(best) != 1:
+            self._next_search_s[path] = time.monotonic() + SEARCH_AGAIN_AFTER_S
             return None
         self._found[path] = best[0]
         return best[0]

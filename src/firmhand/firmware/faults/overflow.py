@@ -24,15 +24,11 @@ def refused_in_own_frame(scene: Scene) -> bool:
 
 def silent_overflow(scene: Scene) -> str | None:
     """A remark, where a stack without a guard has run into a variable."""
-    if scene.call is None:
+    if scene.call is None or not scene.call.sp:
         return None
-    calls = [call for call in _calls_on_stack(scene) if call.sp and not call.guessed]
-    if not calls:
-        return None
-    innermost, outermost = (scene.program.symbol_at(c.sp or 0) for c in (calls[0], calls[-1]))
-    if innermost is None or innermost == outermost or calls[-1].cfa is None:
-        return None
-    if calls[-1].cfa <= innermost.span.end:
+    innermost = scene.program.symbol_at(scene.call.sp)
+    tops = [call.cfa for call in _calls_on_stack(scene) if call.cfa and not call.guessed]
+    if innermost is None or not tops or tops[-1] <= innermost.span.end:
         return None
     name = printable(innermost.name)
     return f"The stack has overflowed into {name}, which is likely what corrupted memory."
@@ -101,7 +97,8 @@ def _users(scene: Scene, faulting: Call) -> list[tuple[str, int]]:
 def _stack_name(scene: Scene, interruption: Interruption) -> str:
     name = f"the {interruption.stack} stack"
     outermost = _calls_on_stack(scene)[-1]
-    array = scene.program.symbol_at(outermost.sp) if outermost.sp else None
+    top = outermost.cfa or outermost.sp
+    array = scene.program.symbol_at(top - 1) if top else None
     if array and array.kind == "object":
         name += f" in {printable(array.name)} ({array.size:,} bytes)"
     if interruption.stack == "process" and outermost.lookup_pc is not None:

@@ -84,7 +84,9 @@ def _where_kept(state: State, name: str) -> Rule:
             and (lowest is None or slot.offset >= lowest)
         ):
             return OnStack(slot.offset)
-    holders = (holder for holder in (name, *state.registers) if state[holder] == Sum(name))
+    # Another path here may have made calls, so a copy of LR is safer than LR itself.
+    order = (*state.registers, name) if name == "lr" else (name, *state.registers)
+    holders = (holder for holder in order if state[holder] == Sum(name))
     return next(map(InRegister, holders), None)
 
 
