@@ -219,8 +219,8 @@ CASE(shared_assert)
 /* The stack runs on into the variables below it, and only then does something fault. */
 SEPARATE void deep_task(void)
 {
-    volatile char buffer[2052];
-    buffer[100] = 0;
+    char buffer[2052];
+    __asm volatile("" ::"r"(buffer) : "memory");
     poll_sensors();
     NO_TAIL_CALL();
 }
