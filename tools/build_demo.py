@@ -1,11 +1,9 @@
 """Build the demo firmware that ships in the package: `python -m tools.build_demo`."""
 
-import shutil
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-SOURCES = ROOT / "firmware" / "demo"
 COMMON = ROOT / "firmware" / "common"
 SHIPPED = ROOT / "src" / "firmhand" / "demo" / "firmware"
 
@@ -17,12 +15,7 @@ _OPTIONS = (
 
 
 def build(folder: Path) -> Path:
-    """Copy the sources into `folder` and build demo.elf there. It names them relative to itself."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for stale in folder.glob("*.[ch]"):
-        stale.unlink()
-    for source in SOURCES.glob("*.[ch]"):
-        shutil.copyfile(source, folder / source.name)
+    """Build demo.elf from the sources in `folder`. It names them relative to itself."""
     compiler = ["arm-none-eabi-gcc", *_OPTIONS.split()]
     headers = subprocess.check_output([*compiler, "-print-file-name=include"], text=True).strip()
     renamed = {folder.resolve(): ".", headers: "include"}
