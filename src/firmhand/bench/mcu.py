@@ -171,6 +171,11 @@ class Mcu:
         self.halt_note = self._freeze.apply(self.probe)
         return self._settle(self._look_at_halt())
 
+    def write_register(self, name: str, value: int) -> None:
+        self.stopped()
+        self.probe.write_register(name, value)
+        self._settle(self._look_at_halt())
+
     def memory_changed(self) -> None:
         self._identified = None
         if self._stop:

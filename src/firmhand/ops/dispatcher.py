@@ -21,6 +21,7 @@ from firmhand.ops.news import News
 from firmhand.ops.policy.policy import Policy
 from firmhand.ops.policy.request import Caller
 from firmhand.ops.registry import OPERATIONS, Operation, Result
+from firmhand.ops.subject import Live
 
 CALL_DEADLINE_S = 600.0
 _CONTENT_ARGUMENTS = ("text", "hex", "words")  # bulky, and maybe a password
@@ -95,6 +96,8 @@ class Dispatcher:
             self._policy.check_effect(operation.effect, devices, call.caller)
         self._journal(operation, call, _as_text(operation, arguments))
         with call.held:
+            if target and operation.takes_subject:
+                return operation.function(Live(target), **arguments)
             return operation.function(target or call, **arguments)
 
     def _journal(self, operation: Operation, call: Call, text: str) -> None:

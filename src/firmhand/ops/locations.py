@@ -9,7 +9,7 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import ADDRESS_SPACE, Span
 from firmhand.model.text import printable
 from firmhand.ops.arguments import bad_argument
-from firmhand.ops.call import Target
+from firmhand.ops.subject import Subject
 
 _FILE_AND_LINE = re.compile(r"(.*[^:]):(\d{1,9})")
 _SYMBOL_AND_OFFSET = re.compile(r"&?(.+?)\s*(?:\+\s*(0[xX][0-9a-fA-F]+|[1-9]\d*|0))?")
@@ -27,13 +27,13 @@ class Located:
         return Span.at(self.address, length)
 
 
-def locate(target: Target, text: str, *, to_change: bool = False) -> Located:
+def locate(subject: Subject, text: str, *, to_change: bool = False) -> Located:
     text = text.strip()
     if text[:1].isdigit() and not _FILE_AND_LINE.fullmatch(text):
         return Located(_address(text))
-    firmware = target.mcu.firmware()
+    firmware = subject.firmware()
     if to_change:
-        firmware.confirm_whole(target.mcu.probe)
+        firmware.confirm_whole(subject.memory)
         if firmware.warning:
             raise firmware.mismatch_error()
     program = firmware.program_as_built

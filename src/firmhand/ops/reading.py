@@ -3,17 +3,16 @@
 from firmhand.bench.flash_plan import read_flash
 from firmhand.model.errors import Unreadable
 from firmhand.model.memory import Span, is_device
-from firmhand.ops.call import Target
+from firmhand.ops.subject import Subject
 
 
-def read_span(target: Target, span: Span, width: int | None = None) -> bytes:
-    mcu, call = target.mcu, target.call
-    memory_map = mcu.connection.memory_map
+def read_span(subject: Subject, span: Span, width: int | None = None) -> bytes:
+    memory, memory_map, call = subject.memory, subject.memory_map, subject.call
     if width and is_device(span.start):
-        return mcu.probe.read_units(span.start, span.length, width)
+        return memory.read_units(span.start, span.length, width)
     try:
         (segment,) = read_flash(
-            mcu.probe, memory_map, [span], lambda done: call.report("reading", done), call.deadline
+            memory, memory_map, [span], lambda done: call.report("reading", done), call.deadline
         )
     except Unreadable as error:
         if memory_map.region_at(error.address):

@@ -13,6 +13,7 @@ from firmhand.model.answer import Answer
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.ops.call import Target
+from firmhand.ops.subject import Subject
 
 BoardName = Annotated[str | None, Field(description="Needed only with several boards.")]
 
@@ -45,12 +46,16 @@ class Operation:
 
     @cached_property
     def parameters(self) -> list[inspect.Parameter]:
-        """The first one is the `Call` or the `Target`."""
+        """The first one is the `Call`, the `Target` or the `Subject`."""
         return list(inspect.signature(self.function).parameters.values())
 
     @property
     def takes_target(self) -> bool:
-        return self.parameters[0].annotation is Target
+        return self.parameters[0].annotation in (Target, Subject)
+
+    @property
+    def takes_subject(self) -> bool:
+        return self.parameters[0].annotation is Subject
 
     @cached_property
     def arguments(self) -> type[BaseModel]:

@@ -111,6 +111,9 @@ class IsolatedProbe:
     def read_registers(self, names: Sequence[str]) -> dict[str, int]:
         return self._ask(dict[str, int], "read_registers", names)
 
+    def write_register(self, name: str, value: int) -> None:
+        self._do("write_register", name, value)
+
     def halt(self) -> None:
         self._do("halt")
 

@@ -211,6 +211,15 @@ class PyocdProbe:
             values[name] = value if shift is None else (value >> shift) & 0xFF
         return values
 
+    @_explained
+    def write_register(self, name: str, value: int) -> None:
+        if name in reg.PACKED_SHIFTS:
+            packed = {**self.read_registers(list(reg.PACKED_SHIFTS)), name: value & 0xFF}
+            value = sum(packed[each] << shift for each, shift in reg.PACKED_SHIFTS.items())
+        self._bus.write32(reg.DCRDR, value)
+        self._bus.write32(reg.DCRSR, reg.REGISTER_NUMBERS[name] | reg.DCRSR_WRITE)
+        self._check_transfer(self._bus.read32(reg.DHCSR))
+
     def _check_transfer(self, dhcsr: int) -> None:
         if ~self._dhcsr(dhcsr) & (reg.S_HALT | reg.S_REGRDY):
             raise FirmhandError(

@@ -31,6 +31,7 @@ from firmhand.ops.operations.diagnosis import Diagnosis, diagnose_crash
 from firmhand.ops.policy.request import Request
 from firmhand.ops.policy.sensitive import sensitive_place
 from firmhand.ops.registry import Result, operation
+from firmhand.ops.subject import Live
 
 _RANGES_LISTED = 6
 _BOOT_ADDRESSES = (0, 0x0800_0000)  # flash elsewhere often starts with a boot ROM's header
@@ -288,7 +289,7 @@ def erase_flash(
     declared = merged(region.span for region in flash if not sensitive_place(chip, [region.span]))
     mcu = target.mcu
     main = [flash_plan.fitted(span, mcu.probe, mcu.connection.memory_map) for span in declared]
-    spans = [locate(target, at, to_change=True).span(length)] if at and length else main
+    spans = [locate(Live(target), at, to_change=True).span(length)] if at and length else main
     plan = _plan(target, [part for span in spans for part in flash_plan.erased(span, flash)])
     whole = not any(rest for span in main for rest in span.without(spans))
     why = "it erases the whole chip" if whole else _why_unchecked(target, plan)

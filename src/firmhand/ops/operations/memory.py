@@ -20,10 +20,11 @@ from firmhand.ops.arguments import (
     bad_argument,
     doc,
 )
-from firmhand.ops.call import Call, Target
+from firmhand.ops.call import Call
 from firmhand.ops.locations import locate
 from firmhand.ops.reading import read_span
 from firmhand.ops.registry import Result, operation
+from firmhand.ops.subject import Subject
 
 MAX_READ_BYTES = 32 << 20
 MAX_SHOWN_BYTES = 4096
@@ -67,7 +68,7 @@ class MemoryRead(Result):
 
 @operation(Effect.READ)
 def read_memory(
-    target: Target,
+    subject: Subject,
     at: Annotated[Location, AT],
     length: Annotated[Length | None, doc("In bytes. Default: the symbol's size, or 64.")] = None,
     *,
@@ -82,7 +83,7 @@ def read_memory(
 ) -> MemoryRead:
     """Read, search or export memory, also while the core runs. Over 4,096 bytes go to a file."""
     needle = None if find is None else _needle(find)
-    located = locate(target, at)
+    located = locate(subject, at)
     on_device = is_device(located.address)
     span = located.span(length or located.size or (width or 4 if on_device else _DEFAULT_LENGTH))
     if span.length > MAX_READ_BYTES:
@@ -95,8 +96,8 @@ def read_memory(
         format = "hex" if path.lower().endswith((".hex", ".ihex")) else "bin"
     export = None
     if format in ("bin", "hex") or (span.length > MAX_SHOWN_BYTES and needle is None):
-        export = _export_path(target.call, path, span, "hex" if format == "hex" else "bin")
-    data = read_span(target, span, width)
+        export = _export_path(subject.call, path, span, "hex" if format == "hex" else "bin")
+    data = read_span(subject, span, width)
     lines, found = [located.warning], None
     if needle is not None:
         found, lines = _search(data, needle, span, lines)
@@ -109,9 +110,9 @@ def read_memory(
     if export:
         with export.open("xb") as file:
             file.write(as_intel_hex([Segment(span.start, data)]) if format == "hex" else data)
-        lines.append(f"All {span.length:,} bytes of {span} are in {target.call.shown(export)}.")
-    if not any(data) and target.mcu.state and target.mcu.state.run == "sleeping":
-        lines.append(_ASLEEP if target.mcu.connection.chip.startswith("stm32") else "")
+        lines.append(f"All {span.length:,} bytes of {span} are in {subject.call.shown(export)}.")
+    if not any(data) and subject.run == "sleeping":
+        lines.append(_ASLEEP if subject.chip.lower().startswith("stm32") else "")
     return MemoryRead(
         span.start,
         span.length,

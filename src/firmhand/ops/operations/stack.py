@@ -7,8 +7,8 @@ from firmhand.firmware import unwind
 from firmhand.model.effects import Effect
 from firmhand.model.target import GENERAL_REGISTERS, SPECIAL_REGISTERS
 from firmhand.ops.arguments import Commas, doc
-from firmhand.ops.call import Target
 from firmhand.ops.registry import Result, operation
+from firmhand.ops.subject import Subject
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Registers(Result):
 
 @operation(Effect.READ)
 def read_registers(
-    target: Target,
+    subject: Subject,
     groups: Annotated[list[Literal["core"]] | None, Commas, doc("Default core.")] = None,
 ) -> Registers:
     """Read the registers of a halted core."""
-    stop = target.mcu.stopped()
+    stop = subject.stopped()
     values = {name: stop.register(name) for name in (*GENERAL_REGISTERS, *SPECIAL_REGISTERS)}
     return Registers({name: value for name, value in values.items() if value is not None}, [])
 
@@ -43,8 +43,8 @@ class Backtrace(Result):
 
 
 @operation(Effect.READ)
-def backtrace(target: Target) -> Backtrace:
+def backtrace(subject: Subject) -> Backtrace:
     """Show a halted core's call stack, through exception frames and inlined calls."""
-    stop, firmware = target.mcu.stopped(), target.mcu.firmware()
+    stop, firmware = subject.stopped(), subject.firmware()
     trace = firmware.confirmed(stop, lambda: unwind.backtrace(stop, firmware.program))
     return Backtrace(firmware.warning, trace)

@@ -19,6 +19,7 @@ from firmhand.ops.locations import locate, symbol_and_offset
 from firmhand.ops.operations.flash import project_image
 from firmhand.ops.reading import read_span
 from firmhand.ops.registry import Result, operation
+from firmhand.ops.subject import Live
 
 _LISTED = 12
 
@@ -70,7 +71,7 @@ def verify_memory(
     length: Length | None = None,
 ) -> Verified:
     """Compare the target's memory with an image, byte for byte, also while the core runs."""
-    start = locate(target, at) if at else None
+    start = locate(Live(target), at) if at else None
     if length and not start:
         raise bad_argument("`length` needs `at`.")
     image = _reference(target, against, start.address if start else None)
@@ -84,7 +85,7 @@ def verify_memory(
     program = target.mcu.elves.program_of(image.elf)
     listed, places, differing = [], 0, 0
     for segment in expected:
-        actual = Segment(segment.start, read_span(target, segment.span))
+        actual = Segment(segment.start, read_span(Live(target), segment.span))
         wrong = differences(segment, actual.data)
         differing += sum(span.length for span in wrong)
         for span in _joined(wrong):

@@ -26,6 +26,7 @@ from firmhand.ops.policy.request import Request
 from firmhand.ops.policy.sensitive import sensitive_place
 from firmhand.ops.reading import read_span
 from firmhand.ops.registry import Result, operation
+from firmhand.ops.subject import Live
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def write_memory(
         if hex
         else b"".join((w % (1 << 32)).to_bytes(4, "little") for w in words or [])
     )
-    located = locate(target, at, to_change=True)
+    located = locate(Live(target), at, to_change=True)
     if located.size and len(data) > located.size:
         raise bad_argument(
             f"`{printable(at)}` has only {count(located.size, 'byte')}, not {len(data):,}.",
@@ -85,7 +86,7 @@ def write(target: Target, segment: Segment) -> MemoryWritten:
         )
     on_device = is_device(span.start) or is_device(span.end - 1)
     if not on_device and not place:
-        read_span(target, span)  # a hole half way must not leave half a write behind
+        read_span(Live(target), span)  # a hole half way must not leave half a write behind
     shown = data[:16].hex(" ") + (" ..." if len(data) > 16 else "")
     action = f"write {shown} to {span}" + (f", which is {place}" if place else "")
     effect = Effect.UNCHECKED if place else Effect.WRITE
