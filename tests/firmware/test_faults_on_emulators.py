@@ -9,7 +9,7 @@ import pytest
 
 from firmhand.firmware.faults import explain_fault, look_for_crash
 from firmhand.firmware.program import Program
-from firmhand.firmware.unwind import backtrace
+from firmhand.firmware.unwind import backtrace, recursion, unwind
 from firmhand.model.memory import MemoryMap
 from tests.support.cores import ProbeStop, build_case, guilty_line, rig
 
@@ -141,6 +141,22 @@ def test_a_damaged_stack_is_recognised(boards, build, name):
     assert report.cause == cause
     assert all(word in report.text() for word in words), report.text()
     assert len(report.text().splitlines()) < 16
+
+
+@pytest.mark.parametrize("build", ["m3-gcc-Os-default", "m4f-gcc-O3-lto", "m33-clang-O2-shim"])
+def test_sampled_recursion_has_the_frames_of_a_whole_walk(boards, build, monkeypatch):
+    def registers(frames):
+        names = ("pc", "sp", *(f"r{number}" for number in range(4, 12)))
+        return [[frame.call.cfa, *map(frame.call.registers.register, names)] for frame in frames]
+
+    board = boards(build)
+    stop = crash(board, "overflow_into_guard")
+    quick = unwind(stop, board.program).frames
+    monkeypatch.setattr(recursion, "MAX_SKIPPED_CALLS", 0)
+    whole = unwind(stop, board.program).frames
+    assert any(frame.call.sampled for frame in quick)
+    assert not any(frame.call.sampled for frame in whole)
+    assert registers(quick) == registers(whole)
 
 
 @pytest.mark.parametrize("build", BUILDS)

@@ -35,36 +35,36 @@ def build_firmware(sources, board, optimise="-O1", flags=(), compiler="gcc"):
     own = [FIRMWARE / source for source in ([sources] if isinstance(sources, str) else sources)]
     shared = [COMMON / name for name in ("startup.c", "print.c", "syscalls.c", f"boards/{uart}")]
     options = [*target, optimise, "-g", "-ffunction-sections", "-fdata-sections", *flags]
-    objects = [_compile(source, options, compiler) for source in own + shared]
+    objects = [compile_source(source, options, compiler) for source in own + shared]
 
     script = COMMON / "boards" / f"{board}.ld"
-    linker = _gcc("g++" if any(source.suffix in CPP_SUFFIXES for source in own) else "gcc")
+    linker = gcc("g++" if any(source.suffix in CPP_SUFFIXES for source in own) else "gcc")
     command = [linker, *options, "--specs=nano.specs", "-nostartfiles", "-Wl,--gc-sections"]
     command += [f"-L{COMMON}", f"-T{script}", *objects, "-lm"]
-    return _cached(command, [script, COMMON / "sections.ld"], f"{own[0].stem}.elf")
+    return cached(command, [script, COMMON / "sections.ld"], f"{own[0].stem}.elf")
 
 
-def _gcc(program):
+def gcc(program):
     return need(f"arm-none-eabi-{program}", "gcc-arm-none-eabi libnewlib-arm-none-eabi")
 
 
-def _compile(source, options, compiler):
+def compile_source(source, options, compiler):
     language = "c++" if source.suffix in CPP_SUFFIXES else "c"
     if compiler == "clang":
         driver = [need("clang"), "--target=arm-none-eabi", "-fshort-enums"]
         driver += [f"-isystem{folder}" for folder in _library_headers(language)]
     else:
-        driver = [{"gcc": _gcc("gcc")}[compiler], "--specs=nano.specs"]
+        driver = [{"gcc": gcc("gcc")}[compiler], "--specs=nano.specs"]
     included = [Path(option[2:]) for option in options if option.startswith("-I")]
     headers = [h for folder in (COMMON, source.parent, *included) for h in folder.glob("*.h*")]
     command = [*driver, *options, f"-I{COMMON}", "-c", source]
-    return _cached(command, [source, *sorted(headers)], f"{source.stem}.o")
+    return cached(command, [source, *sorted(headers)], f"{source.stem}.o")
 
 
 @functools.cache
 def _library_headers(language):
     """Where GCC finds newlib and libstdc++, without the headers of the compiler itself."""
-    command = [_gcc("gcc"), "--specs=nano.specs", f"-x{language}", "-E", "-v", "-"]
+    command = [gcc("gcc"), "--specs=nano.specs", f"-x{language}", "-E", "-v", "-"]
     report = subprocess.run(command, input="", capture_output=True, text=True, check=True).stderr
     listing = report.partition("<...> search starts here:\n")[2].partition("End of search")[0]
     folders = [Path(line.strip()).resolve() for line in listing.splitlines()]
@@ -76,7 +76,7 @@ def _version(program):
     return subprocess.run([program, "--version"], capture_output=True, check=True).stdout
 
 
-def _cached(command, inputs, name):
+def cached(command, inputs, name):
     """Run `command -o OUTPUT`, unless the same command has made it from the same inputs."""
     words = [str(word) for word in command]
     key = repr((words, _version(words[0]), [path.read_bytes() for path in inputs]))

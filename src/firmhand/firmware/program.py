@@ -84,7 +84,8 @@ class Program:
     def source_line(self, place: Place) -> SourceLine:
         image = self.image_at(place.address)
         if image is None or place.file is None or place.line is None:
-            return SourceLine(None, f"there is no line information for {place.name}")
+            name = replace(place, offset=None).name
+            return SourceLine(None, f"there is no line information for {name}")
         return self.sources.line(place.file, place.line, image.elf.modified_s)
 
     def addresses_of_line(self, file: str, line: int) -> list[int]:
@@ -137,7 +138,9 @@ def _function_name(function: Die) -> str | None:
     linker_name = function.text("linkage_name")
     name = function.qualified_name
     # Line-tables-only builds leave out the classes and namespaces, which the mangled name has.
-    if linker_name and linker_name.startswith(("_Z", "_R")) and "::" not in (name or ""):
+    # It also has the type that Rust's debug information calls {impl#0}.
+    is_vague = name is None or "::" not in name or "{impl" in name
+    if linker_name and linker_name.startswith(("_Z", "_R")) and is_vague:
         return readable(linker_name)
     return name
 

@@ -47,6 +47,7 @@ class SymbolTable:
         if section and section.link < len(elf.sections):
             table, self._names = elf.data(section), elf.data(elf.sections[section.link])
         self._entries: list[_Entry] = []
+        labels: list[_Entry] = []  # in code sections
         marks: list[tuple[int, bool]] = []  # "$t" and "$d" show where code and data alternate
         whole_entries = table[: len(table) - len(table) % _ENTRY.size]
         for name, value, size, info, defined_in in _ENTRY.iter_unpack(whole_entries):
@@ -55,11 +56,20 @@ class SymbolTable:
                 continue
             if initial not in (b"$t", b"$d", b"$a"):
                 address = value & ~1 if kind == _FUNCTION else value
-                self._entries.append(_Entry(address, size, kind, info >> 4, name))
+                is_label = kind == _LABEL and defined_in in code_sections
+                entry = _Entry(address, size, kind, info >> 4, name)
+                (labels if is_label else self._entries).append(entry)
             elif defined_in in code_sections:
                 marks.append((value, initial == b"$t"))
-        self._entries.sort()
         self._marks = sorted(marks)
+        # Vendors' start-up files give Default_Handler a size but no type.
+        self._entries += [
+            label._replace(kind=_FUNCTION)
+            if label.size and not self.is_marked_as_data(label.address)
+            else label
+            for label in labels
+        ]
+        self._entries.sort()
         self._placed = [entry for entry in self._entries if entry.size or entry.kind == _FUNCTION]
         self._starts = [entry.address for entry in self._placed]
         self.has_functions = any(entry.kind == _FUNCTION for entry in self._placed)

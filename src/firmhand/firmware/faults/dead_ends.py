@@ -7,9 +7,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from firmhand.firmware import scb
+from firmhand.firmware.dwarf.entries import Die
 from firmhand.firmware.faults.report import Finding
 from firmhand.firmware.thumb.code import Code
-from firmhand.firmware.thumb.paths import never_returns, walk_function
+from firmhand.firmware.thumb.paths import branches_into, never_returns, walk_function
 from firmhand.firmware.thumb.state import State, constant_of
 from firmhand.firmware.unwind.frames import Frame
 from firmhand.model.text import printable
@@ -38,7 +39,8 @@ DEAD_ENDS = {
     **dict.fromkeys(("__assert", "__assert_no_args", "assert_failed"), ASSERTION),
     **dict.fromkeys(("vAssertCalled", "assert_post_action", "assert_nrf_callback"), ASSERTION),
     **dict.fromkeys(("mbed_assert_internal", "rt_assert_handler"), ASSERTION),
-    **dict.fromkeys(("rust_begin_unwind", "__rustc::rust_begin_unwind"), _PANIC),
+    **dict.fromkeys(("rust_begin_unwind", "core::panicking::panic_fmt"), _PANIC),
+    "exit": DeadEnd("Abort", "program_exited", "main returned, or exit() was called"),
     "abort": DeadEnd("Abort", "abort_called", "abort() was called"),
     "std::terminate": DeadEnd("Abort", "terminate_called", "std::terminate() was called"),
     "__cxa_pure_virtual": DeadEnd("Abort", "pure_virtual_call", "a pure virtual method was called"),
@@ -55,8 +57,14 @@ DEAD_ENDS = {
 }
 _THROWN = DeadEnd("Abort", "uncaught_exception", "a C++ exception was not caught")
 # These are no dead ends, but lie between one and the code that is to blame.
-_LEADING_THERE = {"__cxa_throw": _THROWN, "__cxa_rethrow": _THROWN}
-_RUNTIME = ("core::", "std::__throw_", "__cxxabiv1::", "app_error_handler")
+_LEADING_THERE = {
+    "__cxa_throw": _THROWN,
+    "__cxa_rethrow": _THROWN,
+    "core::panicking::panic_bounds_check": _PANIC._replace(
+        summary="the program panicked: index out of bounds"
+    ),
+}
+_RUNTIME = ("core::", "std::__throw_", "app_error_handler")
 
 
 def explain_dead_end(
@@ -67,7 +75,7 @@ def explain_dead_end(
     for index, frame in enumerate(frames):
         if frame.call.guessed or (frame.interruption and found):
             break
-        name = (frame.place and frame.place.function) or ""
+        name = dead_end_name(frame.place.function, frame.scopes) if frame.place else ""
         if name in DEAD_ENDS and (found or trapped or _is_stuck(code, frame, frames[:index])):
             found = index, DEAD_ENDS[name]
         elif found and name in _LEADING_THERE:
@@ -79,7 +87,27 @@ def explain_dead_end(
     index, dead_end = found
     caller = frames[index + 1] if index + 1 < len(frames) else None
     finding = Finding(dead_end.cause, dead_end.summary, culprit=index + bool(caller))
-    return dead_end.kind, _with_arguments(code, finding, dead_end, caller) if caller else finding
+    if caller and dead_end.line_argument:
+        finding = _with_arguments(code, finding, dead_end, caller)
+    elif caller:
+        finding = unless_shared(code, finding, frames[index + 1 :])
+    return dead_end.kind, finding
+
+
+def unless_shared(code: Code, finding: Finding, frames: Sequence[Frame]) -> Finding:
+    """Compilers merge identical dead ends, and the line table then names just one of them."""
+    call = frames[0].call
+    made = None if call.is_exact else code.call_before((call.pc or 0) | 1)
+    goal = made.address if made else call.pc or 0
+    function = code.function_at(goal)
+    depth = sum(frame.call is call for frame in frames)
+    branches = branches_into(code, function.start, goal) if function else []
+    nests = [code.program.activations(branch) for branch in branches]
+    lines = sorted({line for nest in nests if (line := nest[-depth:][0].place.line)})
+    if len(lines) < 2:
+        return finding
+    shared = f"which check failed, since those on lines {_listed(lines)} all lead to this code"
+    return replace(finding, unknown=(shared,), is_placed=False)
 
 
 def is_default_handler(code: Code, number: int, handler: int) -> bool:
@@ -107,6 +135,18 @@ def spins_in_assertion(code: Code, pc: int) -> bool:
     return bool(text and _ASSERTION_MACRO.match(text))
 
 
+def dead_end_name(function: str | None, scopes: Sequence[Die]) -> str:
+    """Rust's panic handler may be called anything, but the linker knows it by one name."""
+    linker_name = scopes[0].text("linkage_name") if scopes else None
+    is_handler = "rust_begin_unwind" in f"{function} {linker_name}"
+    return "rust_begin_unwind" if is_handler else (function or "").removeprefix("__cxxabiv1::")
+
+
+def _listed(lines: Sequence[int]) -> str:
+    more = " and others" if len(lines) > MAX_LINES_NAMED else ""
+    return ", ".join(map(str, lines[:MAX_LINES_NAMED])) + more
+
+
 def _is_stuck(code: Code, frame: Frame, callees: Sequence[Frame]) -> bool:
     """Some projects' error hooks log and return."""
     if frame.call.tail_call:
@@ -122,7 +162,7 @@ def _with_arguments(code: Code, finding: Finding, dead_end: DeadEnd, caller: Fra
     """The registers are long overwritten, but the caller's code shows what it passed."""
     made = code.call_before((caller.call.pc or 0) | 1)
     function = code.function_at(made.address) if made else None
-    if not (made and function and dead_end.line_argument):
+    if not (made and function):
         return finding
 
     def arguments(state: State) -> tuple[int | None, int | None]:
@@ -132,8 +172,8 @@ def _with_arguments(code: Code, finding: Finding, dead_end: DeadEnd, caller: Fra
     steps = walk_function(code, function.start, distinguish=arguments)
     passed = {arguments(step.state) for step in steps if step.instruction == made}
     if len(passed) > 1:
-        lines = sorted({line for line, _ in passed if line})[:MAX_LINES_NAMED]
-        shared = f"the compiler shares one call between lines {', '.join(map(str, lines))}"
+        lines = sorted({line for line, _ in passed if line})
+        shared = f"the compiler shares one call between lines {_listed(lines)}"
         return replace(finding, unknown=(f"which assertion, since {shared}",), is_placed=False)
     text = next((_string(code, address) for _, address in passed if address), None)
     return replace(finding, summary=f"assert({text}) failed") if text else finding

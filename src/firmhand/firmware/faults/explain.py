@@ -8,6 +8,7 @@ from firmhand.firmware.faults.dead_ends import (
     explain_dead_end,
     is_default_handler,
     spins_in_assertion,
+    unless_shared,
 )
 from firmhand.firmware.faults.instructions import explain_cause, explain_without_status, fits
 from firmhand.firmware.faults.jumps import explain_jump, has_thumb_bit
@@ -19,6 +20,7 @@ from firmhand.firmware.faults.overflow import (
 from firmhand.firmware.faults.report import FaultReport, Finding
 from firmhand.firmware.faults.scene import Scene
 from firmhand.firmware.faults.status import Cause, Status
+from firmhand.firmware.faults.variables import involved
 from firmhand.firmware.program import Program
 from firmhand.firmware.unwind.frames import Frame, Unwound
 from firmhand.firmware.unwind.report import summarise
@@ -26,6 +28,8 @@ from firmhand.firmware.unwind.walk import LOCKUP_ADDRESSES, Walk
 from firmhand.model.memory import MemoryMap
 from firmhand.model.target import Stopped
 
+MAX_LIBRARY_FRAMES = 8
+_LIBRARY_NAMESPACES = ("std::", "core::", "alloc::")
 _ERASED = 0xFFFFFFFF
 _OF_A_FETCH = ("IACCVIOL", "IBUSERR", "INVSTATE", "UNDEFINSTR")
 _OF_A_RETURN = ("MUNSTKERR", "UNSTKERR", "INVPC", "INVIS", "INVER")
@@ -55,7 +59,8 @@ class _Inquiry:
         if dead_end := explain_dead_end(code, self._frames):
             return self._report(*dead_end, first=0)
         if (pc := stop.register("pc")) is not None and spins_in_assertion(code, pc):
-            return self._report(ASSERTION.kind, Finding(ASSERTION.cause, ASSERTION.summary), 0)
+            finding = Finding(ASSERTION.cause, ASSERTION.summary)
+            return self._report(ASSERTION.kind, unless_shared(code, finding, self._frames), 0)
         number = self._frames[0].call.exception
         handler = self._walk.exceptions.handler(number) if number else None
         if handler is not None and is_default_handler(code, number, handler):
@@ -121,6 +126,16 @@ class _Inquiry:
         )
         return self._report("Unhandled interrupt", finding, self._interrupted_by(number))
 
+    def _quote_caller(self, culprit: int) -> str | None:
+        """A library function, such as memcpy, is seldom to blame for its arguments."""
+        for frame in self._frames[culprit + 1 : culprit + 1 + MAX_LIBRARY_FRAMES]:
+            if frame.call.guessed or frame.interruption or frame.place is None:
+                break
+            is_library = frame.place.name.startswith(_LIBRARY_NAMESPACES)
+            if not is_library and (text := self._walk.program.source_line(frame.place).text):
+                return f"  called from {frame.place.file_and_line}  {text}"
+        return None
+
     def _report(
         self, kind: str, finding: Finding, first: int | None, scene: Scene | None = None
     ) -> FaultReport:
@@ -134,6 +149,9 @@ class _Inquiry:
         if place and place.function:
             source, why_not = self._walk.program.source_line(place)
             unknown += [f"the source text, since {why_not}"] if why_not else []
+            is_library = why_not or place.function.startswith(_LIBRARY_NAMESPACES)
+            if is_library and (caller := self._quote_caller(start)):
+                finding = replace(finding, remarks=(caller, *finding.remarks))
         elif not any(image.symbols.has_functions for image in self._walk.program.images):
             unknown.append("names and lines, for want of an ELF with symbols")
         if first is None and finding.is_placed:
@@ -154,6 +172,7 @@ class _Inquiry:
             summarise(self._frames, start),
             tuple(_evidence(scene, self._frames[first or 0]) if scene else ()),
             tuple(unknown),
+            involved(self._walk.code, self._frames, start, source) if place == culprit.place else (),
         )
 
 

@@ -17,7 +17,9 @@ def explain_jump(scene: Scene) -> Finding | None:
         name = scb.exception_name(call.exception)
         summary = f"the vector for {name} is 0x{call.pc:08x}, which is no Thumb function"
         remark = "The vector table lacks this entry, or VTOR points at the wrong table."
-        return Finding("bad_vector", summary, call.pc, remarks=(remark,), culprit=1)
+        return Finding(
+            "bad_vector", summary, call.pc, remarks=(remark,), culprit=1, is_placed=False
+        )
     if scene.code.could_be_code(call.pc) and has_thumb_bit(call):
         return None
     return _bad_return(scene, call, call.pc)

@@ -1,7 +1,12 @@
 """Whether a running core has crashed, told without halting it."""
 
 from firmhand.firmware import scb
-from firmhand.firmware.faults.dead_ends import DEAD_ENDS, is_default_handler, spins_in_assertion
+from firmhand.firmware.faults.dead_ends import (
+    DEAD_ENDS,
+    dead_end_name,
+    is_default_handler,
+    spins_in_assertion,
+)
 from firmhand.firmware.program import Program
 from firmhand.firmware.thumb.code import Code
 from firmhand.firmware.thumb.paths import never_returns, walk_function
@@ -39,7 +44,7 @@ def _dead_end_at(code: Code, pc: int) -> str | None:
     if spins_in_assertion(code, pc):
         return f"a failed assertion in {code.program.place(pc)}"
     for activation in code.program.activations(pc):
-        name = activation.place.function
+        name = dead_end_name(activation.place.function, activation.scopes)
         if name in DEAD_ENDS:
             return f"{name}, which never returns"
         if name in _EXITS:

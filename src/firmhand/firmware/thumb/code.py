@@ -8,11 +8,9 @@ from firmhand.firmware.program import Program
 from firmhand.firmware.scb import Scb
 from firmhand.firmware.thumb.instruction import Decoder, Instruction, instruction_size
 from firmhand.model.errors import Unreadable
-from firmhand.model.memory import ADDRESS_SPACE, Span
+from firmhand.model.memory import ADDRESS_SPACE, DEVICE_SPACE, Span
 from firmhand.model.target import Memory
 
-# Following a wild pointer into these could take a byte from a UART or clear a flag.
-DEVICE_SPACES = (Span(0x40000000, 0x60000000), Span(0xE0000000, ADDRESS_SPACE))
 # The architecture's region for code, above the smallest vector table.
 CODE_SPACE = Span(0x40, 0x20000000)
 MAX_IMAGE_BYTES = 16 << 20
@@ -21,9 +19,9 @@ _GLUE = re.compile(r"_veneer$|^__Thumb.*Thunk_|^\$Ven\$|^OUTLINED_FUNCTION_|\.co
 
 
 def read_plain(memory: Memory, address: int, length: int) -> bytes | None:
-    """Memory at an address that may be garbage."""
+    """Memory at an address that may be garbage, and so must not take a byte from a UART."""
     span = Span.at(address, length)
-    if address >= 0 and span.end <= ADDRESS_SPACE and not any(map(span.overlap, DEVICE_SPACES)):
+    if address >= 0 and span.end <= ADDRESS_SPACE and not any(map(span.overlap, DEVICE_SPACE)):
         with suppress(Unreadable):
             return memory.read(address, length)
     return None

@@ -21,6 +21,7 @@ class Step(NamedTuple):
     state: State  # before the instruction
     # Control goes where we cannot follow: a return, an indirect jump, or undecodable code.
     leaves: bool
+    following: tuple[int, ...]  # where it goes otherwise
 
 
 class _Position(NamedTuple):
@@ -61,7 +62,7 @@ def walk(
         ]
         falls_off = instruction.is_call or instruction.text in _PADDING  # nothing returns here
         leaves = targets is None or (len(inside) < len(targets) and not falls_off)
-        yield Step(instruction, state, leaves)
+        yield Step(instruction, state, leaves, tuple(inside))
         after = state.after(instruction, code)
         futures = _it_outcomes(instruction) if instruction.operation == "it" else [skips[1:]]
         following = [_Position(target, after, future) for target in inside for future in futures]
@@ -88,6 +89,35 @@ def never_returns(code: Code, start: int) -> bool:
             return False
         count += 1
     return 0 < count < MAX_INSTRUCTIONS // 2
+
+
+def branches_into(code: Code, start: int, goal: int) -> list[int]:
+    """The last decisions on the paths from `start`, after which `goal` cannot be avoided."""
+    steps = {
+        step.instruction.address: step
+        for step in walk_function(code, start)
+        if not _is_last_call(code, step.instruction)
+    }
+    doomed = {goal}
+    while more := {
+        address
+        for address, step in steps.items()
+        if address not in doomed
+        and not (step.leaves or step.instruction.operation == "it")
+        and step.following
+        and doomed.issuperset(step.following)
+    }:
+        doomed |= more
+    return [
+        address
+        for address, step in steps.items()
+        if address not in doomed and not doomed.isdisjoint(step.following)
+    ]
+
+
+def _is_last_call(code: Code, instruction: Instruction) -> bool:
+    target = instruction.target if instruction.is_call else None
+    return target is not None and never_returns(code, target)
 
 
 def _it_outcomes(instruction: Instruction) -> list[tuple[bool, ...]]:

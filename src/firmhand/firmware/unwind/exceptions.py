@@ -10,6 +10,7 @@ from firmhand.firmware.frame_rules import CALLEE_SAVED
 from firmhand.firmware.thumb.code import Code, plain_word, read_plain
 from firmhand.firmware.unwind.frames import CALLER_SAVED, Call, FrameView, Interruption, Stack
 from firmhand.firmware.unwind.jumps import wild_jump
+from firmhand.model.memory import ADDRESS_SPACE
 
 _BASIC_FRAME = ("r0", "r1", "r2", "r3", "r12", "lr", "pc", "xpsr")
 _FP_FRAME = (*(f"s{number}" for number in range(16)), "fpscr")
@@ -46,6 +47,14 @@ class Exceptions:
     def handler(self, number: int) -> int | None:
         vector = self.system.vector(self._code.memory, number)
         return None if vector is None else vector & ~1
+
+    def stack_top(self, sp: int, *, overflowed: bool = False) -> int:
+        """An address that the stack holding `sp` does not pass, whatever the linker calls it."""
+        array = None if overflowed else self._code.program.symbol_at(sp)
+        if array and array.kind == "object":
+            return array.span.end
+        top = self.system.vector(self._code.memory, 0) or 0
+        return top if top >= sp else ADDRESS_SPACE
 
     def cross(self, handler: Call, exc_return: int) -> Call | None:
         """The interrupted code. `handler` holds the registers as they were on entering it."""
@@ -132,10 +141,10 @@ class Exceptions:
 
     def _unstack(self, handler: Call, exc_return: int, pointer: str, address: int) -> Call:
         slots, end = self._layout(exc_return, address)
-        values = {name: plain_word(self._code.memory, slot) for name, slot in slots.items()}
-        is_stacked = None not in values.values() and not self.stacking_failed(handler, address)
-        if not is_stacked:
-            values, slots = dict.fromkeys(values), {}
+        stacked = None if self.stacking_failed(handler, address) else self._saved(slots)
+        values: dict[str, int | None] = {**dict.fromkeys(slots), **(stacked or {})}
+        is_stacked = stacked is not None
+        slots = slots if is_stacked else {}
         xpsr = values["xpsr"] or 0
         # Exception entry inserts a word to keep the stack 8-byte aligned, and records it in xPSR.
         end += 4 if xpsr & _XPSR_REALIGNED else 0
@@ -153,6 +162,15 @@ class Exceptions:
             interruption=Interruption(handler.exception, stack, address, end - address, is_stacked),
             guessed=handler.guessed,
         )
+
+    def _saved(self, slots: dict[str, int]) -> dict[str, int] | None:
+        """All or nothing, since each read that fails costs a probe many packets."""
+        values = {}
+        for name, slot in slots.items():
+            if (value := plain_word(self._code.memory, slot)) is None:
+                return None
+            values[name] = value
+        return values
 
     def _layout(self, exc_return: int, address: int) -> tuple[dict[str, int], int]:
         """Where each register is stacked, and where the frame ends."""

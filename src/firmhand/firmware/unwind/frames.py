@@ -6,6 +6,7 @@ from typing import Literal
 
 from firmhand.firmware.dwarf.entries import Die
 from firmhand.firmware.program import Place
+from firmhand.firmware.thumb.code import plain_word
 from firmhand.model.target import Stopped
 
 CALLER_SAVED = (
@@ -27,7 +28,11 @@ class FrameView:
         return self.stop.read(address, length)
 
     def register(self, name: str) -> int | None:
-        return self.recovered[name] if name in self.recovered else self.stop.register(name)
+        if name in self.recovered:
+            return self.recovered[name]
+        if name in self.slots:
+            return plain_word(self.stop, self.slots[name])
+        return self.stop.register(name)
 
     def with_registers(
         self, values: Mapping[str, int | None], slots: Mapping[str, int] | None = None
@@ -40,7 +45,8 @@ class FrameView:
     def with_live(self, names: tuple[str, ...]) -> "FrameView":
         """These registers still hold this frame's values, whatever was assumed of the callees."""
         kept = {name: value for name, value in self.recovered.items() if name not in names}
-        return replace(self, recovered=kept)
+        slots = {name: slot for name, slot in self.slots.items() if name not in names}
+        return replace(self, recovered=kept, slots=slots)
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ class Call:
     guessed: bool = False
     tail_call: bool = False  # it left by a jump, so that nothing of it is on the stack
     cfa: int | None = None
+    sampled: bool = False  # in deep recursion, of which only some frames were read
 
     @property
     def pc(self) -> int | None:

@@ -50,6 +50,8 @@ class Guesser:
                 possible = possible or self._possible(call, word, slot)
             if interrupted and interrupted.sp and slot >= interrupted.sp:
                 break
+            if tried == MAX_CANDIDATES and not call.exception:
+                break
         if call.exception and not interrupted:
             interrupted = self._exceptions.infer(self._above(call, start), "process")
         return interrupted or possible
@@ -57,11 +59,7 @@ class Guesser:
     def _stack(self, call: Call, start: int) -> Iterator[tuple[int, int]]:
         overflowed = call.interruption is not None and not call.interruption.is_stacked
         end = start + (OVERFLOW_SEARCH_BYTES if overflowed else SEARCH_BYTES)
-        top = self._exceptions.system.vector(self._code.memory, 0) or 0
-        array = self._code.program.symbol_at(start)
-        if array and array.kind == "object" and not overflowed:
-            top = array.span.end
-        slot, end = start & ~3, min(end, top) if top >= start else end
+        slot, end = start & ~3, min(end, self._exceptions.stack_top(start, overflowed=overflowed))
         while slot < end:
             word = plain_word(self._code.memory, slot)
             if word is None and not overflowed:
@@ -73,8 +71,8 @@ class Guesser:
                 slot += 4
 
     def _is_unstacked(self, call: Call, start: int) -> bool:
-        unreadable = plain_word(self._code.memory, start) is None
-        return unreadable or self._exceptions.stacking_failed(call, start)
+        failed = self._exceptions.stacking_failed(call, start)
+        return failed or plain_word(self._code.memory, start) is None
 
     def _interrupted(self, call: Call, slot: int, word: int) -> Call | None:
         if is_exception_return(word) and word & PROCESS_STACK:
@@ -90,10 +88,12 @@ class Guesser:
             reaches_down = slot + 4 - frame_bytes(self._code, made.target) <= call.sp
             return self._possible(call, address, slot) if reaches_down else None
         pc = self._rules.instruction_of(call)
-        rules = None if pc is None else self._rules.since_entry(made.target, pc)
-        entry = entered(call, rules) if rules else None
+        if pc is None or (rules := self._rules.since_entry(made.target, pc)) is None:
+            return None
+        entry = entered(call, rules)
         if entry is None or (entry.return_address, entry.return_slot) != (address, slot):
             return None
+        self._rules.learnt[pc] = rules
         return replace(returning_to(entry.caller, address), guessed=True)
 
     def _possible(self, call: Call, address: int, slot: int) -> Call | None:

@@ -22,6 +22,7 @@ class Recursion:
     functions: tuple[str, ...]
     frames: int
     stack_bytes: int
+    sampled: bool = False  # only some of them were read
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ def summarise(frames: Sequence[Frame], first: int = 0) -> tuple[FrameSummary, ..
             cycle = dict.fromkeys(replace(s.place, offset=None).name for s in shown[-period:])
             inner, outer = frames[index].call, frames[index + repeats - 1].call
             stack_bytes = (outer.cfa or outer.sp or 0) - (inner.sp or 0)
-            recursion = Recursion(tuple(cycle), repeats, max(0, stack_bytes))
+            sampled = any(frame.call.sampled for frame in frames[index : index + repeats])
+            recursion = Recursion(tuple(cycle), repeats, max(0, stack_bytes), sampled)
             shown[-1] = replace(shown[-1], recursion=recursion)
             index += repeats
     return tuple(shown)
@@ -108,7 +110,8 @@ def frame_lines(frames: Sequence[FrameSummary], limit: int) -> list[str]:
         if recursion := frame.recursion:
             lines.append(
                 f"   ... {recursion.frames:,} more frames of {', '.join(recursion.functions)}"
-                f" (recursion, {recursion.stack_bytes:,} bytes of stack)"
+                f" (recursion, {recursion.stack_bytes:,} bytes of stack"
+                f"{', sampled' if recursion.sampled else ''})"
             )
     return lines
 

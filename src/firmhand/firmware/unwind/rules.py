@@ -60,6 +60,7 @@ class Rules:
         # Recursion asks the same questions thousands of times.
         self._from_tables = cache(self._look_up)
         self.since_entry = cache(self._since_entry)
+        self.learnt: dict[int, FrameRules] = {}  # by PC, from callers that a search has proven
 
     def entry_of(self, call: Call) -> Entry | None:
         """None where nothing describes the frame."""
@@ -103,6 +104,8 @@ class Rules:
         yield described
         if function:
             yield indexed
+        if call.guessed:
+            yield self.learnt.get(pc)
 
     def _look_up(self, address: int) -> tuple[FrameRules | None, FrameRules | None]:
         image = self._code.program.image_at(address)

@@ -11,6 +11,7 @@ from firmhand.firmware.unwind.exceptions import Exceptions, is_exception_return,
 from firmhand.firmware.unwind.frames import Call, Frame, FrameView, Unwound
 from firmhand.firmware.unwind.guess import Guesser
 from firmhand.firmware.unwind.jumps import tail_caller, wild_jump
+from firmhand.firmware.unwind.recursion import Shortcut
 from firmhand.firmware.unwind.rules import Entry, Rules, entered, returning_to
 from firmhand.model.target import Stopped
 
@@ -89,17 +90,25 @@ class Walk:
             view = view.with_registers({"pc": None})
         call = Call(view, (view.register("xpsr") or 0) & scb.EXCEPTION_NUMBER, is_exact=True)
         seen = set()
+        shortcut = Shortcut(self.stop, self.exceptions.stack_top)
         for _ in range(MAX_CALLS):
             if (call.pc, call.sp) in seen:
                 raise _End("the frames go round in a circle")
             seen.add((call.pc, call.sp))
             entry = self._entry_of(call)
-            yield replace(call, cfa=entry.caller.sp if entry else None)
+            call = replace(call, cfa=entry.caller.sp if entry else None)
+            yield call
+            shortcut.note(call, entry)
+            if ahead := shortcut.calls_ahead():
+                *passed, call = ahead
+                yield from passed
+                continue
             self._stop_at_root(call)
             caller = self._caller_of(call, entry)
             is_certain = not caller.guessed and not caller.is_exact
             if is_certain and (skipped := tail_caller(self.code, call, caller)):
                 yield skipped
+                shortcut.note(skipped, None)
             call = caller
 
     def _entry_of(self, call: Call) -> Entry | None:
@@ -112,7 +121,8 @@ class Walk:
         if call.lookup_pc is None or (call.exception and not call.guessed):
             return
         names = [found.place.function for found in self.program.activations(call.lookup_pc)]
-        name = "main" if "main" in names else names[-1]
+        symbol = self.program.symbol_at(call.lookup_pc)
+        name = "main" if "main" in (*names, symbol and symbol.name) else names[-1]
         image = self.program.image_at(call.lookup_pc)
         function = self.code.function_at(call.lookup_pc)
         if name == "main" or (image and function and function.start == image.elf.entry & ~1):
@@ -187,7 +197,9 @@ class Walk:
 
     def _guess(self, call: Call, start: int, why: str) -> Call:
         self._guesses += 1
-        caller = self._guesser.caller_of(call, start) if self._guesses <= MAX_GUESSES else None
+        if self._guesses > MAX_GUESSES:
+            raise _End(f"{why}, and {MAX_GUESSES} frames have been guessed already")
+        caller = self._guesser.caller_of(call, start)
         if caller is None:
             raise _End(f"{why}, and no caller was found on the stack")
         if not call.guessed:
