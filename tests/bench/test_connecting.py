@@ -53,6 +53,8 @@ def test_a_halt_freezes_the_watchdogs_until_the_core_runs(lab, shell):
     shell.control.poke(DBGMCU_CR, (0x101).to_bytes(4, "little"))
     assert "watchdogs are frozen; timers and their PWM outputs keep running" in lab.halt().text
     assert shell.control.peek_word(DBGMCU_CR) == 0x1 | WATCHDOGS_FROZEN
+    lab.close()  # so that only the file on disk knows which bits are ours
+    lab.__init__(lab.folder)
     assert lab.resume().data["state"] == "running"
     assert shell.control.peek_word(DBGMCU_CR) == 0x101
 
@@ -74,7 +76,7 @@ def test_letting_go_of_a_running_core_powers_debug_down(lab, shell):
 
 
 def test_a_halted_core_stays_halted_across_connections(lab, shell):
-    pc = lab.halt().data["pc"]
+    pc = lab.halt().data["stop"]["pc"]
     lab.disconnect()
     assert shell.control.state().core == "halted"
     lab.connect()

@@ -32,6 +32,9 @@ def test_a_serial_port_is_logged_and_typed_at(lab, device):
     os.write(device, "温度 21\r\n\x1b[31mred\x1b[0m \x1b]0;title\x07\xff\nlogin: ".encode())
     assert lab.wait_for(pattern="login: $").data["match"]["text"] == "login: "
     assert lines(lab) == ["温度 21", "red \\x1b]0;title\\x07\xff", "login: "]
+    prompt = lab.wait_for(pattern="login").data["cursor"]
+    assert not lab.wait_for(pattern="login", since=prompt, timeout_s=0.1).ok
+    lab.refuses("bad_argument", "wait_for", pattern="login", since=10_000)
     assert "raises DTR" in lab.timeline().text
     lab.send_console(text="root", ending="crlf")
     lab.send_console(hex="03 ff")

@@ -79,7 +79,13 @@ def test_a_corrupted_write_is_caught_and_the_neighbours_are_saved(flasher, shell
     assert shell.control.state().core == "halted"
     (rescue,) = (flasher.bench.runtime / "rescue").iterdir()
     assert str(rescue) in error.changed
-    assert b"\xc0\xff\xee\x00" in read_image(rescue, "rescue").segments[0].data
+    shell.control.clear()
+    shell.control.poke(SPARE + 0x100, b"else")
+    flasher.refuses("rescue_pending", "program_flash", hex="11" * 8, address=SPARE)
+    shell.control.poke(SPARE + 0x100, b"\xff" * 4)
+    assert "puts back" in flasher.program_flash(hex="11" * 8, address=SPARE).text
+    assert shell.control.peek(SPARE + 0x100, 4) == b"\xc0\xff\xee\x00"
+    assert not rescue.exists()
 
 
 def test_protected_ranges_and_their_sectors_are_left_alone(flasher, shell):
@@ -144,7 +150,7 @@ def test_a_missing_range_never_means_everything(flasher, shell):
 
 def test_erasing_everything_is_unchecked(flasher, shell):
     assert "whole chip" in flasher.refuses("permission_needed", "erase_flash", all=True).seen
-    flasher.refuses("permission_needed", "erase_flash", at=FLASH, length=0x40000)
+    flasher.refuses("permission_needed", "erase_flash", at=FLASH, length=0x3FFFF)
     assert disturbances(shell) == []
     flasher.allowed = {"unchecked"}
     assert flasher.erase_flash(all=True).data["state"] == "halted"
@@ -162,6 +168,10 @@ def test_used_flash_below_the_application_is_unchecked(flasher, shell):
     assert "bootloader" in error.seen
     assert flasher.program_flash(hex="00", address=SPARE - 4).ok  # blank, so nobody's
     assert flasher.program_flash().data["image"].endswith("application.elf")
+    flasher.configure(elf=shell_firmware(version="2"))  # as if linked for the wrong origin
+    yes = flasher.refuses("permission_needed", "program_flash").details["token"]
+    assert flasher.program_flash(answer=yes).ok
+    assert flasher.program_flash(image=shell_firmware()).ok
 
 
 def test_a_crash_before_the_expected_line_comes_with_its_diagnosis(flasher):
@@ -171,6 +181,9 @@ def test_a_crash_before_the_expected_line_comes_with_its_diagnosis(flasher):
     assert answer.data["diagnosis"]["fault"]["address"] == 0x60000004
     assert "read_register" in answer.text
     assert flasher.program_flash(image=crashing, expect="fault").ok
+    assert not flasher.program_flash(
+        image=shell_firmware(version="default"), expect="fault", timeout_s=0.5
+    ).ok
 
 
 def test_a_rebuilt_project_is_answered_from_the_flashed_copy(flasher, shell):

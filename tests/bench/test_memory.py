@@ -73,6 +73,7 @@ def test_writing(lab, shell):
     assert shell.control.peek(SPARE_RAM + 1, 11).hex() == "deadbe44332211ffffffff"
     lab.refuses("bad_argument", "write_memory", at="loops", words=[1, 2])
     lab.refuses("bad_argument", "write_memory", at=SPARE_RAM, hex="abc")
+    lab.refuses("bad_argument", "write_memory", at=SPARE_RAM, hex="0x12345678")
     lab.refuses("not_ram", "write_memory", at="0x08000000", hex="00")
     assert shell.control.state().core == "running"
 

@@ -63,6 +63,11 @@ def test_a_denial_beats_every_grant(lab, shell, home):
     assert disturbances(shell) == []
 
 
+def test_flashing_is_control_too(lab, shell):
+    lab.use(shell, ["flash"], deny="control").refuses("denied", "program_flash", **FLASH)
+    assert disturbances(shell) == []
+
+
 def test_a_standing_grant_is_tied_to_the_device_and_expires(lab, shell, start_sim):
     devices = lab.dispatcher.devices("dut")
     grants.write_grants(lab.bench.project, [grants.Grant(right="write", **devices)])
@@ -112,3 +117,6 @@ def test_a_second_name_for_the_probe_has_its_restrictions(lab, shell):
     lab.use(shell, actuators=True)
     lab.configure(board="twin", chip="cortex_m", probe=shell.probe.removeprefix("sim:"))
     lab.refuses("permission_needed", "halt", board="twin")
+    lab.allowed = {"write"}
+    lab.configure(board="third", console=shell.console.replace("127.0.0.1", "LocalHost"))
+    lab.refuses("permission_needed", "send_console", text="go", board="third")

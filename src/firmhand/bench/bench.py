@@ -14,6 +14,7 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable, suggestion
 
 PROBE_IDLE_S = 120.0
+_CLOSE_WAIT_S = 2.0
 
 
 class Bench:
@@ -38,7 +39,7 @@ class Bench:
             text = read_text(self.project_file)
             config = parse(ProjectConfig, text, self.project_file)
             for name in self.boards.keys() - config.boards.keys():
-                self.boards[name].close("it has left the project file")
+                self.boards[name].close("it has left the project file", _CLOSE_WAIT_S)
             self.boards = {name: self._board_for(name, config) for name in config.boards}
             self.config, self._text = config, text
 

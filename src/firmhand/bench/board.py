@@ -11,12 +11,15 @@ from firmhand.bench.console import Console
 from firmhand.bench.elves import Elves
 from firmhand.bench.mcu import Mcu
 from firmhand.bench.probe_link import ProbeLink
+from firmhand.config.paths import runtime_folder
 from firmhand.config.project import BoardConfig
 from firmhand.journal.store import Journal
 from firmhand.model.deadline import TICK_S, Deadline
 from firmhand.model.errors import FirmhandError
+from firmhand.model.events import Event
 
 _POLL_S = 0.25
+_CONDITION_POLL_S = 0.002
 _REATTACH_S = 2.0
 _PROBE_KEYS = {"chip", "backend", "probe", "wire", "clock_hz"}
 
@@ -30,6 +33,7 @@ class Board:
         self.released = False  # by `disconnect`, until `connect`
         self.busy_with: str | None = None
         self.mark = journal.cursor  # where `wait_for` looks back to
+        self.answered_line: tuple[int, Event | None] = (0, None)
         self._journal, self._project, self._idle_s = journal, project, idle_s
         self.mcu = self._new_mcu()
         self.console = self._new_console()
@@ -37,21 +41,27 @@ class Board:
         self._used_s = self._failed_s = -float("inf")
         self._watchers: list[object] = []
         self._wake = threading.Event()
-        self._closed = False
+        self._is_outdated = False
+        self._closed_because = ""
         self._poller = threading.Thread(target=self._keep_polling, daemon=True)
         self._poller.start()
 
     def _new_mcu(self) -> Mcu:
         link = ProbeLink(self.name, self.config, self._journal, self._project)
         elves = Elves(self.name, self.config, self._project)
-        return Mcu(self.name, self.config.chip or "", link, elves, self._journal)
+        return Mcu(
+            self.name,
+            self.config.chip or "",
+            link,
+            elves,
+            self._journal,
+            runtime_folder(self._project),
+        )
 
     def _new_console(self) -> Console | None:
         if not self.config.console:
             return None
-        return Console(
-            self.name, self.config.console, self.config.baud, self._journal, self._project
-        )
+        return Console(self.name, self.config.console, self.config, self._journal, self._project)
 
     def reconfigure(self, config: BoardConfig) -> None:
         """Touch only the links whose settings have changed."""
@@ -63,15 +73,14 @@ class Board:
                 self.console.close()
             self.console = self._new_console()
         if changed & _PROBE_KEYS:
-            with self._lease:
-                self.mcu.detach("its settings have changed")
-                self.mcu = self._new_mcu()
-        elif changed & {"elf", "image"}:
+            self._is_outdated = True  # the lease may be held by a flash, or by a probe that hangs
+            self._wake.set()
+        if changed & {"elf", "image"}:
             self.mcu.elves = Elves(self.name, config, self._project)
 
     @property
     def state_name(self) -> str:
-        state = self.mcu.state
+        state = None if self._is_outdated else self.mcu.state
         return state.name if state else "disconnected" if self.config.has_probe else "unknown"
 
     def describe(self) -> str:
@@ -122,6 +131,7 @@ class Board:
                 )
         self.busy_with = purpose
         try:
+            self._renew_mcu()
             yield self.mcu
         except FirmhandError as error:
             self.mcu.drop_if_lost(error)
@@ -145,15 +155,15 @@ class Board:
     def is_attaching(self) -> bool:
         """Whether a watcher can expect the state to be known shortly."""
         return (
-            self.mcu.state is None
+            (self.mcu.state is None or self._is_outdated)
             and self.config.has_probe
             and not self.released
             and time.monotonic() - self._failed_s > _REATTACH_S
         )
 
     def _keep_polling(self) -> None:
-        while not self._closed:
-            self._wake.wait(TICK_S if self._watchers else _POLL_S)
+        while not self._closed_because:
+            self._wake.wait(self._poll_interval_s())
             self._wake.clear()
             if self._lease.acquire(blocking=False):
                 try:
@@ -166,13 +176,36 @@ class Board:
                     logging.exception("polling %s", self.name)
                 finally:
                     self._lease.release()
+        with self._lease:
+            self.let_go(self._closed_because)
+
+    @property
+    def _is_watched(self) -> bool:
+        return bool(self._watchers or self.mcu.breakpoints.all)
+
+    def _poll_interval_s(self) -> float:
+        if (
+            self.mcu.state
+            and not self.mcu.is_halted
+            and any(each.condition for each in self.mcu.breakpoints.all)
+        ):
+            return _CONDITION_POLL_S  # the core stands still until its condition has been checked
+        return TICK_S if self._is_watched else _POLL_S
+
+    def _renew_mcu(self) -> None:
+        if self._is_outdated:
+            self._is_outdated = False
+            self.mcu.detach("its settings have changed")
+            breakpoints, self.mcu = self.mcu.breakpoints, self._new_mcu()
+            self.mcu.breakpoints = breakpoints
 
     def _poll(self) -> None:
+        self._renew_mcu()
         if self.mcu.link.probe is None:
-            if self._watchers and self.is_attaching:
+            if self._is_watched and self.is_attaching:
                 self._used_s = time.monotonic()
                 self.mcu.attach()
-        elif self._watchers or time.monotonic() - self._used_s < self._idle_s:
+        elif self._is_watched or time.monotonic() - self._used_s < self._idle_s:
             self.mcu.observe()
         else:
             self.mcu.detach("idle")
@@ -183,9 +216,8 @@ class Board:
         if self.console:
             self.console.close()
 
-    def close(self, why: str) -> None:
-        self._closed = self.released = True
+    def close(self, why: str, wait_s: float | None = None) -> None:
+        """The polling thread lets go, once any call in progress has ended."""
+        self._closed_because, self.released = why, True
         self._wake.set()
-        self._poller.join()
-        with self._lease:
-            self.let_go(why)
+        self._poller.join(wait_s)

@@ -1,12 +1,12 @@
 """A board's console: keep it open, and journal its lines."""
 
 import contextlib
-import os
 import threading
 import time
 from pathlib import Path
 
 from firmhand.bench.device_lock import DeviceLock
+from firmhand.config.project import BoardConfig
 from firmhand.console.lines import Line, LineSplitter
 from firmhand.drivers import streams
 from firmhand.journal.store import Journal
@@ -23,12 +23,12 @@ _SETTLE_LIMIT_S = 0.5
 
 class Console:
     def __init__(
-        self, board: str, address: str, baud: int, journal: Journal, project: Path
+        self, board: str, address: str, config: BoardConfig, journal: Journal, project: Path
     ) -> None:
         self.address = address
         self.is_local = streams.is_local(address)
         self.problem: str | None = None
-        self._board, self._baud, self._journal, self._project = board, baud, journal, project
+        self._board, self._config, self._journal, self._project = board, config, journal, project
         self._link_lock = threading.Lock()
         self._stream: Stream | None = None
         self._device: DeviceLock | None = None
@@ -53,12 +53,12 @@ class Console:
             return stream
 
     def _connect(self) -> Stream:
-        identity = os.path.realpath(self.address) if self.address.startswith("/") else self.address
+        identity = self._config.console_identity or self.address
         try:
             self._device = self._device or DeviceLock(
                 "console", identity, self.address, self._project, self._board
             )
-            self._stream = streams.open_stream(self.address, self._baud)
+            self._stream = streams.open_stream(self.address, self._config.baud)
         except FirmhandError as error:
             self.problem = error.seen
             if self._reader is None:
@@ -66,7 +66,7 @@ class Console:
             raise
         self.problem = None
         self._last_byte_s = time.monotonic()
-        dtr = f" at {self._baud} baud, which raises DTR and RTS" if self.is_local else ""
+        dtr = f" at {self._config.baud} baud, which raises DTR and RTS" if self.is_local else ""
         self._note(Kind.LINK, f"opened {self.address}{dtr}")
         return self._stream
 

@@ -4,6 +4,7 @@ import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from firmhand.bench.rescue import Rescue
 from firmhand.formats.images import Image
 from firmhand.model.deadline import Deadline
 from firmhand.model.errors import FirmhandError, Unreadable
@@ -18,6 +19,7 @@ _ECC_PAGE = 512
 @dataclass(frozen=True)
 class FlashPlan:
     wanted: tuple[Segment, ...]
+    restored: tuple[Segment, ...]  # what an earlier, failed flash still owes
     present: tuple[Segment, ...]  # what those same addresses hold now
     changing: tuple[Span, ...]
     sectors: tuple[Span, ...]  # those that must be erased
@@ -30,7 +32,8 @@ class FlashPlan:
     @property
     def neighbours(self) -> list[Span]:
         """Other bytes of the erased sectors, which have to be put back."""
-        return [gap for sectors in merged(self.sectors) for gap in sectors.without(self.spans)]
+        given = [segment.span for segment in (*self.wanted, *self.restored)]
+        return [gap for sectors in merged(self.sectors) for gap in sectors.without(given)]
 
     def overwrites_data_in(self, area: Span, memory_map: MemoryMap) -> bool:
         for old in self.present:
@@ -74,7 +77,7 @@ def place_in_flash(image: Image, connection: Connection, chip: str | None) -> li
             continue  # a buffer whose section lacks NOLOAD
         if outside := next(segment.span.without(each.span for each in flash), None):
             raise outside_flash(
-                f"{image.name} has data at {outside}",
+                f"There is data for {outside} in {image.name}",
                 flash,
                 in_ram=bool(region and region.kind == "ram"),
             )
@@ -199,6 +202,7 @@ def explain_unreadable(error: Unreadable, memory: Memory, memory_map: MemoryMap)
 
 def make_plan(
     wanted: Sequence[Segment],
+    rescue: Rescue,
     memory: Memory,
     memory_map: MemoryMap,
     progress: Progress,
@@ -211,10 +215,18 @@ def make_plan(
         for new, old in zip(wanted, present, strict=True)
         for span in differences(new, old.data)
     ]
+    restored = rescue.owed(memory, spans)
+    damaged = [
+        s for old in restored for s in differences(old, memory.read(old.start, len(old.data)))
+    ]
+    to_erase = {
+        sector for span in (*changing, *damaged) for sector in sectors_under(span, memory_map)
+    }
     return FlashPlan(
         tuple(wanted),
+        tuple(restored),
         tuple(present),
         tuple(changing),
-        tuple(sorted({sector for span in changing for sector in sectors_under(span, memory_map)})),
+        tuple(sorted(to_erase)),
         len({sector for span in spans for sector in sectors_under(span, memory_map)}),
     )

@@ -1,13 +1,10 @@
 """Carry out a flash plan. Once begun, it is not cancelled."""
 
-import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from firmhand.bench.flash_plan import FlashPlan, read_flash
 from firmhand.bench.mcu import Mcu
-from firmhand.config.paths import write_atomically
-from firmhand.formats.images import as_intel_hex
+from firmhand.bench.rescue import Rescue
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Segment, Span, differences
 from firmhand.model.text import count
@@ -15,17 +12,17 @@ from firmhand.model.text import count
 Report = Callable[[str, float], None]  # a stage, and how much of it is done
 
 
-def carry_out(mcu: Mcu, plan: FlashPlan, rescue_folder: Path, report: Report) -> None:
+def carry_out(mcu: Mcu, plan: FlashPlan, rescue: Rescue, report: Report) -> None:
     """Leaves the core halted after a reset, with all of the plan read back."""
     memory_map = mcu.connection.memory_map
     mcu.reset_and_halt()  # a running SysTick or DMA can hang the flash algorithm
     try:
         # Read only now: until the halt, the firmware could still have saved a setting there.
         neighbours = read_flash(mcu.probe, memory_map, plan.neighbours, lambda fraction: None)
-        rescue = _save_rescue(neighbours, rescue_folder)
+        saved = rescue.save([*plan.restored, *neighbours])
     except FirmhandError as error:
         raise error.after("The core was reset and is halted; flash is as it was.") from None
-    expected = [*plan.wanted, *neighbours]
+    expected = [*plan.wanted, *plan.restored, *neighbours]
     try:
         mcu.memory_changed()
         if plan.sectors:
@@ -35,23 +32,16 @@ def carry_out(mcu: Mcu, plan: FlashPlan, rescue_folder: Path, report: Report) ->
         found = read_flash(mcu.probe, memory_map, spans, lambda done: report("verifying", done))
         _compare(expected, found)
     except FirmhandError as error:
-        kept = f" The other bytes of its sectors are saved in {rescue}." if rescue else ""
+        kept = (
+            f" The next flash puts its sectors' other bytes back, from {rescue.path}."
+            if saved
+            else ""
+        )
         raise error.after(
             f"Flash may be partly written, and the core was not restarted.{kept}"
         ) from None
-    if rescue:
-        rescue.unlink()
+    rescue.settle()
     mcu.reset_and_halt()
-
-
-def _save_rescue(neighbours: Sequence[Segment], folder: Path) -> Path | None:
-    """Between the erase and the write, this file is the only copy of somebody's calibration."""
-    if not any(segment.data.strip(b"\xff") for segment in neighbours):
-        return None
-    folder.mkdir(exist_ok=True)
-    path = folder / f"sector-rest-{time.time_ns() // 1_000_000}.hex"
-    write_atomically(path, as_intel_hex(neighbours))
-    return path
 
 
 def _fill(sector: Span, contents: Sequence[Segment]) -> Segment:

@@ -5,22 +5,28 @@ Everything here but `state` needs the board's lease.
 
 import contextlib
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 
+from firmhand.bench.arming import Arming
+from firmhand.bench.breakpoints import Breakpoint, Breakpoints
+from firmhand.bench.causes import Cause, Judge
+from firmhand.bench.crash_watch import CrashWatch
 from firmhand.bench.elves import Elves
 from firmhand.bench.identified import Identified
+from firmhand.bench.leftovers import Leftovers
 from firmhand.bench.live import CachedMemory, LiveStop
 from firmhand.bench.probe_link import ProbeLink
 from firmhand.bench.watchdogs import WatchdogFreeze
-from firmhand.firmware.faults import look_for_crash
+from firmhand.firmware.thumb.code import Code
 from firmhand.journal.store import Journal
-from firmhand.model.errors import FirmhandError, Unreadable
+from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind, Source
 from firmhand.model.probe import Connection, CoreStatus, Probe, ResetMethod
+from firmhand.model.traps import Stepped
 
-_SECOND_LOOK_S = 0.02  # a handler that recovers from its fault has returned by then
-_LOOKS_TO_RECOVER = 4  # interrupts still run after a failed assert, and hide it from a sample
-_LOCKED_UP = "lockup"
+_ASKED_FOR = Cause("halt", "request")
+_OUR_RESET = Cause("reset", "our reset")
 
 
 @dataclass(frozen=True)
@@ -47,19 +53,22 @@ class RunState:
 
 class Mcu:
     def __init__(
-        self, board: str, chip: str, link: ProbeLink, elves: Elves, journal: Journal
+        self, board: str, chip: str, link: ProbeLink, elves: Elves, journal: Journal, runtime: Path
     ) -> None:
         self.link = link
         self.elves = elves
+        self.breakpoints = Breakpoints()
         self.state: RunState | None = None  # None while no probe is held
+        self.cause = _ASKED_FOR  # of the latest halt
+        self.unentered = 0  # inlined calls that begin at the PC, and that stepping has yet to enter
+        self.observed_s = 0.0
         self.halt_note = ""
         self.our_last_reset = journal.cursor
-        self._board, self._journal = board, journal
-        self._freeze = WatchdogFreeze(chip)
+        self._board, self._chip, self._journal, self._runtime = board, chip, journal, runtime
+        self._crashes = CrashWatch(self.firmware, lambda text: self._note(Kind.FAULT, text))
         self._stop: LiveStop | None = None
         self._identified: Identified | None = None
-        self._known_crash: str | None = None
-        self._healthy_looks = 0
+        self._awaiting_copy: Breakpoint | None = None
 
     @property
     def probe(self) -> Probe:
@@ -71,23 +80,35 @@ class Mcu:
         assert self.link.connection, "attach first"
         return self.link.connection
 
+    @property
+    def is_halted(self) -> bool:
+        return self.state is not None and self._stop is not None
+
     def attach(self, *, under_reset: bool = False) -> RunState:
         if under_reset:
             self.detach("to connect under reset")
-        if self.link.probe is None:
-            self.link.open(under_reset=under_reset)
-            self._forget()
-        if self._stop:
-            self._stop.forget_memory()  # DMA goes on while the core is halted
-        state = self.observe()
+        if self.link.probe:
+            if self._stop:
+                self._stop.forget_memory()  # DMA goes on while the core is halted
+            return self.observe()
+        probe = self.link.open(under_reset=under_reset)
+        leftovers = Leftovers(self._runtime, self.connection.probe.id)
+        self.arming = Arming(probe, self.connection.memory_map, leftovers)
+        self._freeze = WatchdogFreeze(self._chip, leftovers)
+        self._stop = self._identified = None
+        self._crashes.doubt()
         if under_reset:
-            self.halt_note = self._freeze.apply(self.probe)
+            return self._after_reset("connected under reset")
+        state = self.observe()
+        self.arm()
         return state
 
     def detach(self, why: str) -> None:
-        if self.link.probe and self.state and self.state.run != "halted":
+        if self.link.probe and self.state:
             with contextlib.suppress(FirmhandError):
-                self._freeze.undo(self.probe)
+                self._disarm()
+                if self.state.run != "halted":
+                    self._freeze.undo(self.probe)
         self.state = None
         self.link.close(why)
 
@@ -100,6 +121,8 @@ class Mcu:
         candidates = self.elves.candidates()
         if self._identified is None or self._identified.candidates is not candidates:
             self._identified = Identified(self.elves, candidates, CachedMemory(self.probe))
+        else:
+            self._identified.check_undecided(CachedMemory(self.probe))
         return self._identified
 
     @property
@@ -120,18 +143,49 @@ class Mcu:
 
     def observe(self) -> RunState:
         """Look without disturbing, and journal whatever the target has done by itself."""
+        looked_s = time.monotonic()
         status = self._status()
-        before = self.state
         if status.run != "halted":
             self._stop = None
-            state = RunState(status.run, self._running_crash(status))
-        elif self._stop is None or before is None:
-            state = self._look_at_halt()
-            if before:
-                self._note(Kind.STOP, f"the core stopped by itself {state.where}")
-        else:
-            state = before
-        return self._settle(state)
+            if self.state and (status.was_reset or self._awaiting_copy) and self.breakpoints.all:
+                self.arm()
+            crash = self._crashes.of_running(self.probe, status, self._status)
+            self.state = RunState(status.run, crash)
+        elif self._stop is None and not self.take_stop(status):
+            self.resume(quietly=True)
+        assert self.state
+        self.observed_s = looked_s
+        return self.state
+
+    def take_stop(self, status: CoreStatus) -> bool:
+        """Work out why the core has halted by itself. False if nobody wants it to stay so."""
+        was_seen = self.state is not None
+        state = self.look_at_halt(self.cause)
+        if self._awaiting_copy and self.stopped().register("pc") in self._awaiting_copy.addresses:
+            self._stop_awaiting_copy()
+            if not self.breakpoints.at(self.stopped().register("pc") or 0):
+                return False
+        if (cause := self.judge().cause(status)) is None:
+            return False
+        self.cause = cause
+        if was_seen and cause.reason != "arrived":
+            self._note(Kind.STOP, f"stopped {state.where} for {cause.summary}")
+        return True
+
+    def judge(self) -> Judge:
+        return Judge(self.stopped(), self.firmware().program, self.breakpoints, self.arming)
+
+    def look_at_halt(self, cause: Cause) -> RunState:
+        self.arming.lift()
+        self._stop = stop = LiveStop(self.probe, self.connection.registers)
+        self.cause, self.unentered = cause, 0
+        pc = stop.register("pc") or 0
+        firmware = self.firmware()
+        firmware.confirm_code(stop, [pc])
+        place = firmware.program.place(pc)
+        where = f"{'in' if place.function else 'at'} {place}"
+        self.state = RunState("halted", self._crashes.of_halted(stop), where)
+        return self.state
 
     def sample_pc(self, times: int) -> list[int]:
         samples = (self._status().sampled_pc for _ in range(times))
@@ -144,37 +198,103 @@ class Mcu:
             self._note(Kind.RESET, "the chip was reset, and not by firmhand")
         return status
 
-    def halt(self) -> RunState:
+    def halt(self) -> None:
         if self._stop is None:
             self.probe.halt()
-            self.halt_note = self._freeze.apply(self.probe)
-            state = self._settle(self._look_at_halt())
-            self._note(Kind.RUN, f"halted {state.where}")
-        else:
-            self.halt_note = self._freeze.apply(self.probe)
-        assert self.state
-        return self.state
+        self.freeze()
+        if self._stop is None:
+            self._note(Kind.RUN, f"halted {self.look_at_halt(_ASKED_FOR).where}")
 
-    def resume(self) -> RunState:
-        if self._stop is not None:
-            self._freeze.undo(self.probe)
+    def freeze(self) -> None:
+        self.halt_note = self._freeze.apply(self.probe)
+
+    def resume(self, *, quietly: bool = False) -> None:
+        if (stop := self._stop) is None:
+            return
+        pc = stop.register("pc") or 0
+        self._follow()
+        if not self.skip_bkpt() and self.breakpoints.at(pc) and self.cause.reason != "reset":
+            stepped = self.step_instruction()
+            if stepped.stopped_by != "request" and self.take_stop(self.probe.status()):
+                return
+        for each in self.breakpoints.in_force:
+            each.look(self.probe)
+        self._stop, self.state = None, RunState("running", self._crashes.crash)
+        self.arm()
+        if not quietly:
             self._note(Kind.RUN, "running")
-            self._stop, self.state = None, RunState("running", self._known_crash)
-            self.probe.resume()
-        return self.observe()
+        self.probe.resume()
+
+    def skip_bkpt(self) -> bool:
+        """A BKPT of the firmware's own would halt the core again, for ever."""
+        stop = self.stopped()
+        instruction = Code(stop, self.firmware().program).at(stop.register("pc") or 0)
+        if not instruction or instruction.operation != "bkpt" or self.cause.reason != "bkpt":
+            return False
+        self.probe.write_register("pc", instruction.end)
+        return True
+
+    def step_instruction(self) -> Stepped:
+        """With interrupts held off. Until `look_at_halt`, `stopped` is out of date."""
+        self.arming.arm(self.breakpoints.in_force, code=False)
+        return self.probe.step()
+
+    def _follow(self) -> None:
+        self.breakpoints.follow(self.firmware(), CachedMemory(self.probe))
+        # A new build may inline a function into more places than there are comparators.
+        while not self.arming.has_room(in_force := self.breakpoints.in_force):
+            in_force[-1].problem = "There is no comparator left for it."
+
+    def arm(self) -> None:
+        """Bring the core into line with the breakpoints."""
+        self._follow()
+        in_force = self.breakpoints.in_force
+        if in_force:
+            self.freeze()  # a watchdog would not wait for us to notice the stop
+        elif self._stop is None:
+            self._freeze.undo(self.probe)
+        in_ram = self.arming.arm(in_force)
+        if self._stop:
+            return
+        if self.arming.patch(in_ram, self.firmware().program) and self.cause.reason != "reset":
+            self._stop_awaiting_copy()
+        elif in_ram and not self._awaiting_copy:
+            self._await_copy()
+
+    def _await_copy(self) -> None:
+        """Start-up code is about to overwrite RAM, so BKPTs go in again on reaching `main`."""
+        mains = tuple(symbol.address for symbol in self.firmware().program.symbols_named("main"))
+        self._awaiting_copy = Breakpoint("execute", addresses=mains)
+        if self.arming.has_room(wanted := [*self.breakpoints.in_force, self._awaiting_copy]):
+            self.breakpoints.all.append(self._awaiting_copy)
+            self.arming.arm(wanted)
+
+    def _stop_awaiting_copy(self) -> None:
+        if self._awaiting_copy in self.breakpoints.all:
+            self.breakpoints.all.remove(self._awaiting_copy)
+            self.arming.arm(self.breakpoints.in_force)
+        self._awaiting_copy, self.cause = None, _ASKED_FOR
+
+    def _disarm(self) -> None:
+        self.arming.lift()
+        self.arming.arm([])
 
     def reset_and_halt(self, method: ResetMethod = "system") -> RunState:
+        self._disarm()  # a flash algorithm may follow, and must meet none of them
         self.probe.reset_and_halt(method)
+        return self._after_reset(f"{method} reset")
+
+    def _after_reset(self, how: str) -> RunState:
         self._forget()
-        self._note(Kind.RUN, f"{method} reset")
+        self._note(Kind.RUN, how)
         self.our_last_reset = self._journal.cursor
-        self.halt_note = self._freeze.apply(self.probe)
-        return self._settle(self._look_at_halt())
+        self.freeze()
+        return self.look_at_halt(_OUR_RESET)
 
     def write_register(self, name: str, value: int) -> None:
         self.stopped()
         self.probe.write_register(name, value)
-        self._settle(self._look_at_halt())
+        self.look_at_halt(self.cause)
 
     def memory_changed(self) -> None:
         self._identified = None
@@ -182,54 +302,8 @@ class Mcu:
             self._stop.forget_memory()
 
     def _forget(self) -> None:
-        self._stop = self._identified = self._known_crash = None
-
-    def _settle(self, state: RunState) -> RunState:
-        is_new = state.crash and not self._known_crash
-        self.state, self._known_crash = state, state.crash
-        if is_new:
-            self._note(Kind.FAULT, f"crashed, in {state.crash}")
-        return state
-
-    def _look_at_halt(self) -> RunState:
-        self._stop = stop = LiveStop(self.probe, self.connection.registers)
-        pc = stop.register("pc") or 0
-        firmware = self.firmware()
-        firmware.confirm_code(stop, [pc])
-        place = firmware.program.place(pc)
-        state = RunState("halted", where=f"{'in' if place.function else 'at'} {place}")
-        if self._known_crash == _LOCKED_UP:  # halting ends a lockup, and leaves no sign of it
-            return replace(state, crash=_LOCKED_UP)
-        with contextlib.suppress(Unreadable):
-            return replace(state, crash=look_for_crash(stop, firmware.program, pc))
-        return state
-
-    def _running_crash(self, status: CoreStatus) -> str | None:
-        crash = self._crash_in(status)
-        if crash and not self._known_crash:
-            time.sleep(_SECOND_LOOK_S)
-            second = self._status()
-            if second.was_reset:
-                self._note(Kind.FAULT, f"crashed, in {crash}, and was reset straight after")
-            crash = self._crash_in(second)
-        self._healthy_looks = 0 if crash else self._healthy_looks + 1
-        return crash or (self._known_crash if self._healthy_looks < _LOOKS_TO_RECOVER else None)
-
-    def _crash_in(self, status: CoreStatus) -> str | None:
-        if status.run == "locked_up":
-            return _LOCKED_UP
-        if status.run == "in_reset":
-            return None
-        memory = CachedMemory(self.probe)
-        firmware = self.firmware()
-        try:
-            crash = look_for_crash(memory, firmware.program, status.sampled_pc)
-            sample = [] if status.sampled_pc is None else [status.sampled_pc]
-            if crash and not self._known_crash and not firmware.confirm_code(memory, sample):
-                return look_for_crash(memory, firmware.program, status.sampled_pc)
-        except Unreadable:
-            return None
-        return crash
+        self._stop = self._identified = None
+        self._crashes.forget()
 
     def _note(self, kind: Kind, text: str) -> None:
         self._journal.add(self._board, Source.CORE, kind, text)

@@ -13,8 +13,8 @@ from firmhand.model.deadline import TICK_S, Deadline
 from firmhand.model.events import Event, Kind
 
 _LAST_WORDS_S = 0.25  # a console is slower than a probe, so its last line may trail the crash
+_FIRST_LOOK_S = 2.0  # a state counts only if seen since the call began, however short its wait
 _CONTEXT_LINES = 8
-_WORDS_FOR_A_CRASH = ("fault", "hardfault", "crash", "crashed")
 
 End = Literal["found", "crashed", "stopped", "timeout"]
 
@@ -34,8 +34,6 @@ class Wanted:
         searched = event.source in self.sources if self.sources else event.kind == Kind.LINE
         if not self.pattern or event.kind in (Kind.SENT, Kind.CALL):
             return False
-        if event.kind == Kind.FAULT:
-            return self.pattern.text.lower() in _WORDS_FOR_A_CRASH
         return searched and self.pattern.found_in(event.text)
 
 
@@ -48,17 +46,30 @@ class Outcome:
     lines: list[Event]  # the last output up to that point
 
 
-def wait(journal: Journal, board: Board, wanted: Wanted, since: int, deadline: Deadline) -> Outcome:
+def wait(
+    journal: Journal, board: Board, wanted: Wanted, since: int | None, deadline: Deadline
+) -> Outcome:
     started_s = time.monotonic()
     ours = Filter(boards=[board.name])
-    cursor = since
+    # A cursor cannot point into a line, so an unfinished one that has been answered is remembered.
+    answered = (
+        board.answered_line if since is not None and since >= board.answered_line[0] else None
+    )
+    old = answered[1] if answered and answered[1] and wanted.is_met_by(answered[1]) else None
+    cursor = start = board.mark if since is None else since
     ending: tuple[End, Event | None] | None = None
     ending_s = 0.0
+    first_look = deadline.renewed(_FIRST_LOOK_S)
 
     def outcome(end: End, event: Event | None) -> Outcome:
         up_to = event.cursor if end == "found" and event and event.cursor else cursor
-        lines = last_lines(journal, board, _CONTEXT_LINES, since, up_to)
+        lines = last_lines(journal, board, _CONTEXT_LINES, start, up_to)
         return Outcome(end, event, up_to, round(time.monotonic() - started_s, 3), lines)
+
+    def is_news(event: Event) -> bool:
+        return wanted.is_met_by(event) and not (
+            old and event.time == old.time and event.text.startswith(old.text)
+        )
 
     with board.watched():
         while True:
@@ -67,23 +78,25 @@ def wait(journal: Journal, board: Board, wanted: Wanted, since: int, deadline: D
                 board.console.unfinished() if board.console else (journal.cursor, None)
             )
             for event in journal.after(cursor, ours, head):
-                if wanted.is_met_by(event):
+                if is_news(event):
                     return outcome("found", event)
                 if event.kind == Kind.FAULT or (event.kind == Kind.STOP and not ending):
                     ending = ("crashed" if event.kind == Kind.FAULT else "stopped", event)
                 elif event.kind in (Kind.RUN, Kind.RESET) and not _is_crashed(board):
                     ending = None
             cursor = max(cursor, head)
-            if unfinished and wanted.is_met_by(unfinished):
+            if unfinished and is_news(unfinished):
+                board.answered_line = (cursor, unfinished)
                 return outcome("found", unfinished)
-            if wanted.state == board.state_name or (
-                wanted.state == "crashed" and _is_crashed(board)
-            ):
+            is_fresh = board.mcu.observed_s >= started_s
+            if is_fresh and wanted.state in (board.state_name, _is_crashed(board) and "crashed"):
                 return outcome("found", None)
             if ending is None and _is_crashed(board):
                 ending = ("crashed", None)
             ending_s = (ending_s or time.monotonic()) if ending else 0.0
-            out_of_time = deadline.passed()
+            out_of_time = deadline.passed() and (
+                is_fresh or not wanted.state or first_look.passed()
+            )
             if ending and (out_of_time or time.monotonic() - ending_s > _LAST_WORDS_S):
                 return outcome(*ending)
             if out_of_time:

@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
+from firmhand.bench.leftovers import Leftovers
 from firmhand.model.errors import Unreadable
 from firmhand.model.probe import Core
 from firmhand.model.target import read_word
@@ -69,10 +70,10 @@ _UNKNOWN = (
 
 
 class WatchdogFreeze:
-    def __init__(self, chip: str) -> None:
+    def __init__(self, chip: str, leftovers: Leftovers) -> None:
         self._chip = chip.lower()
         self._family = next((f for f in _FAMILIES if self._chip.startswith(f.prefixes)), None)
-        self._ours: list[Bits] = []
+        self._leftovers = leftovers
 
     def apply(self, core: Core) -> str:
         """Returns what keeps going while the core does not."""
@@ -87,8 +88,10 @@ class WatchdogFreeze:
         for bits in filter(None, (family.clock, *family.watchdogs)):
             value = read_word(core, bits.address)
             if missing := bits.mask & ~value:
+                ours = dict(self._leftovers.changes.frozen)
+                ours[bits.address] = ours.get(bits.address, 0) | missing
+                self._leftovers.note(frozen=tuple(ours.items()))
                 core.write(bits.address, (value | missing).to_bytes(4, "little"))
-                self._ours.append(Bits(bits.address, missing))
                 if read_word(core, bits.address) & missing != missing:
                     return "the watchdogs could not be frozen, and may reset the chip"
         if any(read_word(core, bits.address) & bits.mask for bits in family.timers):
@@ -97,11 +100,10 @@ class WatchdogFreeze:
 
     def undo(self, core: Core) -> None:
         """Clear only the bits that we set."""
-        while self._ours:
-            bits = self._ours[-1]
-            value = read_word(core, bits.address) & ~bits.mask
-            core.write(bits.address, value.to_bytes(4, "little"))
-            self._ours.pop()
+        for address, mask in reversed(self._leftovers.changes.frozen):
+            with contextlib.suppress(Unreadable):  # by now it may be another kind of chip
+                core.write(address, (read_word(core, address) & ~mask).to_bytes(4, "little"))
+        self._leftovers.note(frozen=())
 
 
 def _nordic_watchdog(core: Core) -> str:

@@ -87,7 +87,7 @@ def restrictions_of(config: ProjectConfig) -> list[Restriction]:
         )
         probe = (board.probe or "") if board.has_probe else None
         restrictions.append(
-            Restriction(board=name, probe=probe, console=board.console, limits=limits)
+            Restriction(board=name, probe=probe, console=board.console_identity, limits=limits)
         )
     return [each for each in restrictions if each.limits != Limits()]
 
@@ -98,6 +98,20 @@ def read_accepted(project: Path) -> list[Restriction]:
 
 def write_accepted(project: Path, restrictions: list[Restriction]) -> None:
     Accepted(restrictions=tuple(restrictions)).save(_file(project, "restrictions"))
+
+
+class ApplicationStarts(Record):
+    """By board and by probe. A build with the wrong origin must not move its own boundary."""
+
+    starts: tuple[tuple[str, int], ...] = ()
+
+
+def read_application_starts(project: Path) -> dict[str, int]:
+    return dict(ApplicationStarts.load(_file(project, "applications")).starts)
+
+
+def write_application_starts(project: Path, starts: dict[str, int]) -> None:
+    ApplicationStarts(starts=tuple(starts.items())).save(_file(project, "applications"))
 
 
 def dropped(accepted: list[Restriction], config: ProjectConfig) -> list[str]:

@@ -1,5 +1,6 @@
 """What firmhand.toml and the user's config.toml may say."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -89,6 +90,13 @@ class BoardConfig(_Table):
     @property
     def has_probe(self) -> bool:
         return bool(self.chip or self.probe)
+
+    @property
+    def console_identity(self) -> str | None:
+        """The same for each way of writing one console."""
+        if self.console and self.console.startswith("/"):
+            return os.path.realpath(self.console)
+        return self.console and self.console.lower().replace("//localhost:", "//127.0.0.1:")
 
 
 class UserConfig(_Table):

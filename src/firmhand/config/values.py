@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ValidationError
 
+from firmhand.model.memory import ADDRESS_SPACE
 from firmhand.model.text import printable, suggestion
 
 Location = tuple[int | str, ...]
@@ -23,6 +24,15 @@ def parse_number(value: Any) -> Any:
         raise ValueError(
             f'"{printable(value[:40])}" is not a number; write decimal (36864) or hex ("0x9000")'
         ) from None
+
+
+def parse_address(text: str) -> int | None:
+    """None for anything but a plain number that fits in 32 bits."""
+    try:
+        address: int = parse_number(text)
+    except ValueError:
+        return None
+    return address if 0 <= address < ADDRESS_SPACE else None
 
 
 def lower_case(value: Any) -> Any:

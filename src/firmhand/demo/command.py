@@ -71,7 +71,9 @@ def demo() -> None:
                 stop = [*_FIRMHAND, "daemon", "stop"]
                 subprocess.run(stop, cwd=shell.project, env=shell.environment, capture_output=True)
     executable = shutil.which("firmhand", path=Path(sys.executable).parent) or sys.argv[0]
-    client = json.dumps({"mcpServers": {"firmhand": {"command": executable, "args": ["mcp"]}}})
+    client = json.dumps(
+        {"mcpServers": {"firmhand": {"command": executable, "args": ["mcp"]}}}, ensure_ascii=False
+    )
     click.echo("\n" + _NEXT_STEPS.format(client=client, executable=executable))
 
 

@@ -1,7 +1,7 @@
 """Address ranges, and what a chip has at each."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -77,6 +77,14 @@ class Segment:
 
     def slice(self, span: Span) -> bytes:
         return self.data[span.start - self.start : span.end - self.start]
+
+
+def outside(segments: Iterable[Segment], left_out: Sequence[Span]) -> list[Segment]:
+    return [
+        Segment(part.start, segment.slice(part))
+        for segment in segments
+        for part in segment.span.without(left_out)
+    ]
 
 
 def differences(expected: Segment, actual: bytes) -> list[Span]:

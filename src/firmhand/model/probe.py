@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from firmhand.model.memory import MemoryMap, Segment
 from firmhand.model.target import Memory
+from firmhand.model.traps import Stepped, StoppedBy, TrapLimits, Traps, Watch
 
 Progress = Callable[[float], None]  # the fraction done
 ResetMethod = Literal["system", "hardware"]
@@ -61,7 +62,8 @@ class CoreStatus:
     run: Literal["running", "sleeping", "halted", "locked_up", "in_reset"]
     was_reset: bool  # since the last status, other than by us
     sampled_pc: int | None  # where a running core was, if it can tell without stopping
-    dfsr: int  # why a halted core stopped
+    stopped_by: StoppedBy  # of a halted core
+    matched: tuple[Watch, ...]
 
 
 class Core(Memory, Protocol):
@@ -80,6 +82,16 @@ class Core(Memory, Protocol):
     def halt(self) -> None: ...
 
     def resume(self) -> None: ...
+
+    def step(self) -> Stepped:
+        """One instruction, with interrupts held off."""
+        ...
+
+    def trap_limits(self) -> TrapLimits: ...
+
+    def set_traps(self, traps: Traps) -> None:
+        """These and no others. A reset by us ends them."""
+        ...
 
     def reset_and_halt(self, method: ResetMethod) -> None: ...
 

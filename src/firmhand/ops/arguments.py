@@ -27,6 +27,11 @@ def _split(value: Any) -> Any:
 
 
 def _hex_bytes(text: str) -> str:
+    if re.search(r"0x\w{3}", text.lower()):
+        raise ValueError(
+            "takes bytes in address order, so a number such as 0x1234 is ambiguous; "
+            "leave out the 0x, or use `words`"
+        )
     words = [word.removeprefix("0x") for word in re.split(r"[\s,:]+", text.lower()) if word]
     if not words or not all(re.fullmatch("(?:[0-9a-f]{2})+", word) for word in words):
         raise ValueError('must be bytes as pairs of hex digits, such as "de ad be ef"')
@@ -54,7 +59,7 @@ Location = Annotated[str, Field(min_length=1, max_length=1000)]
 PathText = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 Commas = BeforeValidator(_split)
 
-AT = doc("An address (0x20000010), a symbol, symbol+offset or file.c:42.")
+AT = doc("An address (0x20000010), a symbol, symbol+offset, file.c:42 or a C expression.")
 PATTERN_HELP = "A regular expression, or plain text."
 
 

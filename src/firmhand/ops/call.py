@@ -1,6 +1,7 @@
 """What an operation is handed: the call it serves, and the board it works on."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from firmhand.bench.mcu import Mcu
 from firmhand.config.paths import shown
 from firmhand.model.deadline import Deadline
 from firmhand.model.effects import Effect
-from firmhand.model.errors import FirmhandError
+from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
 from firmhand.ops.jobs import Jobs
 from firmhand.ops.policy.policy import Policy
 from firmhand.ops.policy.request import Caller, Devices, Request
@@ -29,6 +30,7 @@ class Call:
     report: Callable[[str, float], None]
     held: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     granted: set[str] = field(default_factory=set)
+    changed: str = NOTHING_CHANGED  # what an error from here on has to admit
     target: "Target | None" = None  # the board whose state ends the answer
 
     def path(self, text: str) -> Path:
@@ -48,6 +50,15 @@ def devices_of(board: Board) -> Devices:
     return Devices(board.name, board.config, connection.probe.id if connection else None)
 
 
+def application_start(call: Call, board: Board, *, moved: bool = False) -> int | None:
+    """The last ELF of a board's list is its application."""
+    last = [
+        c for c in board.mcu.elves.candidates().configured if (c.name,) == board.config.elf[-1:]
+    ]
+    configured = last[0].fingerprint.start if last else None
+    return call.policy.application_start(devices_of(board), configured, moved=moved)
+
+
 class Target:
     """Links open on first use, and the board's lease is then held until the call ends."""
 
@@ -56,9 +67,10 @@ class Target:
         self.board = board
         self._leased = self._attached = False
 
-    def lease(self) -> Mcu:
+    def lease(self, *, even_if_cancelled: bool = False) -> Mcu:
         if not self._leased:
-            self.call.held.enter_context(self.board.lease(self.call.operation, self.call.deadline))
+            deadline = Deadline(math.inf) if even_if_cancelled else self.call.deadline
+            self.call.held.enter_context(self.board.lease(self.call.operation, deadline))
             self._leased = True
         return self.board.mcu
 
@@ -84,8 +96,7 @@ class Target:
             self._attached = True
         return board.mcu
 
-    @property
-    def console(self) -> Console:
+    def require_console(self) -> Console:
         self.board.check_not_released()
         if self.board.console is None:
             raise FirmhandError(
@@ -112,8 +123,19 @@ class Target:
         self.board.listen()
         self.board.set_mark()
         self.mcu.resume()
+        self.look_again()
 
     def run_from_reset(self) -> None:
         self.board.listen()
         self.board.set_mark(settled=True, new_line=True)
         self.mcu.resume()
+        self.look_again()
+
+    def look_again(self) -> None:
+        """After a change that has been made. Firmware that sleeps or takes over the debug pins cuts
+        the link, which is news and not a failure of the call."""
+        try:
+            self.board.mcu.observe()
+        except FirmhandError as error:
+            self.board.mcu.drop_if_lost(error)
+            self._attached = False

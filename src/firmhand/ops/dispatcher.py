@@ -11,7 +11,7 @@ from firmhand.bench.bench import Bench
 from firmhand.model.answer import Answer
 from firmhand.model.deadline import Deadline
 from firmhand.model.effects import Effect
-from firmhand.model.errors import FirmhandError
+from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
 from firmhand.model.events import Kind, Source
 from firmhand.model.text import printable, suggestion
 from firmhand.ops import operations as operations  # importing them registers them
@@ -21,6 +21,7 @@ from firmhand.ops.news import News
 from firmhand.ops.policy.policy import Policy
 from firmhand.ops.policy.request import Caller
 from firmhand.ops.registry import OPERATIONS, Operation, Result
+from firmhand.ops.saved import Saved
 from firmhand.ops.subject import Live
 
 CALL_DEADLINE_S = 600.0
@@ -37,7 +38,10 @@ class Dispatcher:
     @property
     def is_needed(self) -> bool:
         """Whether anything would be lost by stopping now."""
-        return bool(self.jobs.running)
+        boards = self.bench.boards.values()
+        return bool(self.jobs.running) or any(
+            b.mcu.breakpoints.all and not b.released for b in boards
+        )
 
     def call(self, name: str, /, caller: Caller | None = None, **arguments: Any) -> Answer:
         return self.start(name, arguments, caller or Caller()).future.result()
@@ -62,10 +66,19 @@ class Dispatcher:
             operation.name, caller, self.bench, self._policy, self.jobs, deadline, job.report
         )
         started = self.bench.journal.cursor
+        dump = arguments.pop("dump") if operation.takes_subject else None
+        if dump:
+            operation = operation.on_a_dump
         try:
+            self._refresh(operation)
+            if dump:
+                saved = Saved(call, dump, arguments.pop("board"))
+                return self._answer(operation.function(saved, **arguments), call, started, saved)
             return self._answer(self._invoke(operation, arguments, call), call, started)
         except FirmhandError as error:
             self._journal(operation, call, f"{operation.name} failed: {error.code}: {error.seen}")
+            if error.changed == NOTHING_CHANGED:
+                error.changed = call.changed
             raise
         except OSError as error:
             raise FirmhandError(
@@ -83,13 +96,15 @@ class Dispatcher:
                 changed="Nothing was changed." if operation.effect is Effect.READ else "",
             ) from error
 
-    def _invoke(self, operation: Operation, arguments: dict[str, Any], call: Call) -> Result:
+    def _refresh(self, operation: Operation) -> None:
         try:
             self.bench.refresh()
             self._policy.notice(self.bench.config)
         except FirmhandError:
             if not operation.works_without_project:
                 raise
+
+    def _invoke(self, operation: Operation, arguments: dict[str, Any], call: Call) -> Result:
         target = call.on(arguments.pop("board")) if operation.takes_target else None
         if operation.effect is not Effect.READ:
             devices = devices_of(target.board) if target else None
@@ -105,7 +120,9 @@ class Dispatcher:
             board = call.target.board.name if call.target else ""
             self.bench.journal.add(board, Source.OPERATION, Kind.CALL, printable(text))
 
-    def _answer(self, result: Result, call: Call, started: int) -> Answer:
+    def _answer(
+        self, result: Result, call: Call, started: int, saved: Saved | None = None
+    ) -> Answer:
         if relayed := result.relayed:
             return relayed
         data = {"ok": result.ok, **to_jsonable_python(result)}
@@ -113,6 +130,9 @@ class Dispatcher:
         if board := call.target.board if call.target else None:
             data |= {"board": board.name, "state": board.state_name}
             lines.append(board.describe())
+        if saved:
+            data["dump"] = saved.name
+            lines.append(saved.describe())
         data["meanwhile"] = self._news.since_last_answer(
             call.caller.name, started, "\n".join(lines)
         )

@@ -1,6 +1,8 @@
 """Cortex-M debug registers, from the ARMv7-M Architecture Reference Manual, chapter C1."""
 
 DFSR = 0xE000ED30
+DFSR_BKPT = 1 << 1
+DFSR_DWTTRAP = 1 << 2
 DFSR_VCATCH = 1 << 3
 DFSR_ALL = 0x1F
 
@@ -14,7 +16,6 @@ S_REGRDY = 1 << 16
 S_HALT = 1 << 17
 S_SLEEP = 1 << 18
 S_LOCKUP = 1 << 19
-S_SECURE_DEBUG = 1 << 20
 S_RETIRE_ST = 1 << 24
 S_RESET_ST = 1 << 25
 
@@ -25,6 +26,7 @@ DCRDR = 0xE000EDF8
 DEMCR = 0xE000EDFC
 VC_CORERESET = 1 << 0
 VC_FAULTS = 0xFF0
+TRCENA = 1 << 24
 VECTOR_CATCHES = VC_CORERESET | VC_FAULTS
 
 DWT_CTRL = 0xE0001000

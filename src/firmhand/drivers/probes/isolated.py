@@ -15,6 +15,7 @@ from firmhand.model.probe import (
     ResetMethod,
     Wiring,
 )
+from firmhand.model.traps import Stepped, TrapLimits, Traps
 
 _R = TypeVar("_R")
 _BACKENDS = {"pyocd": "firmhand.drivers.probes.pyocd_probe:PyocdProbe"}
@@ -119,6 +120,15 @@ class IsolatedProbe:
 
     def resume(self) -> None:
         self._do("resume")
+
+    def step(self) -> Stepped:
+        return self._ask(Stepped, "step")
+
+    def trap_limits(self) -> TrapLimits:
+        return self._ask(TrapLimits, "trap_limits")
+
+    def set_traps(self, traps: Traps) -> None:
+        self._do("set_traps", traps)
 
     def reset_and_halt(self, method: ResetMethod) -> None:
         self._do("reset_and_halt", method, timeout_s=_SLOW_CALL_TIMEOUT_S)

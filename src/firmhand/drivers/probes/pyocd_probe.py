@@ -16,6 +16,7 @@ from pyocd.core.target import Target
 
 from firmhand.drivers.probes import debug_registers as reg
 from firmhand.drivers.probes import pyocd_connect, pyocd_flash
+from firmhand.drivers.probes.comparators import Comparators
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import Segment, is_device
 from firmhand.model.probe import (
@@ -27,10 +28,13 @@ from firmhand.model.probe import (
     ResetMethod,
     Wiring,
 )
+from firmhand.model.traps import Stepped, StoppedBy, TrapLimits, Traps, Watch
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _HALT_TIMEOUT_S = 1.0
+_STEP_TIMEOUT_S = 0.2
+_EXCEPTION_NUMBER = 0x1FF
 _NO_SAMPLE = (0, 0xFFFFFFFF)
 
 
@@ -75,6 +79,8 @@ class PyocdProbe:
         self._found: list[Any] = []
         self._session: Any = None
         self._bus: Any = None
+        self._comparators: Comparators | None = None
+        self._matched: tuple[Watch, ...] = ()
         self._can_sample = False
         self._was_reset = False
         self._dhcsr_before_halt = 0
@@ -107,6 +113,8 @@ class PyocdProbe:
         if session := self._session:
             self._session = None
             with contextlib.suppress(exceptions.Error, OSError):
+                if self._comparators:
+                    self._comparators.arm(Traps())
                 session.board.uninit()
                 # Switching debug off would restart a halted core.
                 if not self._dhcsr() & reg.S_HALT:
@@ -144,7 +152,10 @@ class PyocdProbe:
             dhcsr = self._dhcsr()  # the first read tells of the past, the second of the present
         was_reset, self._was_reset = self._was_reset, False
         sampled_pc = next((sample & ~1 for sample in samples if sample not in _NO_SAMPLE), None)
-        return CoreStatus(_run_state(dhcsr), was_reset, sampled_pc, dfsr)
+        run, stopped_by = _run_state(dhcsr), _stopped_by(dfsr)
+        if run == "halted" and stopped_by == "watchpoint" and self._comparators:
+            self._matched = self._matched or self._comparators.matched()
+        return CoreStatus(run, was_reset, sampled_pc, stopped_by, self._matched)
 
     @_explained
     def read(self, address: int, length: int) -> bytes:
@@ -251,15 +262,53 @@ class PyocdProbe:
 
     @_explained
     def resume(self) -> None:
-        self._dhcsr_before_halt = 0
-        self._bus.write32(reg.DFSR, reg.DFSR_ALL)
+        self._leave_halt()
         # C_MASKINTS may change only while the core stays halted.
         self._bus.write32(reg.DHCSR, reg.DHCSR_KEY | reg.C_DEBUGEN | reg.C_HALT)
         self._bus.write32(reg.DHCSR, reg.DHCSR_KEY | reg.C_DEBUGEN)
         self._session.target.flush()
 
+    def _leave_halt(self) -> None:
+        self._dhcsr_before_halt, self._matched = 0, ()
+        self._bus.write32(reg.DFSR, reg.DFSR_ALL)
+
+    @_explained
+    def step(self) -> Stepped:
+        self._leave_halt()
+        masked = reg.DHCSR_KEY | reg.C_DEBUGEN | reg.C_MASKINTS
+        self._bus.write32(reg.DHCSR, masked | reg.C_HALT)
+        self._bus.write32(reg.DHCSR, masked | reg.C_STEP)
+        deadline = time.monotonic() + _STEP_TIMEOUT_S
+        while not self._dhcsr() & reg.S_HALT:
+            if time.monotonic() > deadline:  # a WFI, waiting for an interrupt that is held off
+                self._bus.write32(reg.DHCSR, masked | reg.C_HALT)
+                self._await_halt()
+        self._bus.write32(reg.DHCSR, reg.DHCSR_KEY | reg.C_DEBUGEN | reg.C_HALT)
+        dfsr = self._bus.read32(reg.DFSR, now=False)
+        now = self.read_registers(["pc", "sp", "xpsr"])
+        return Stepped(now["pc"], now["sp"], now["xpsr"] & _EXCEPTION_NUMBER, _stopped_by(dfsr()))
+
+    def _units(self) -> Comparators:
+        if self._comparators is None:
+            architecture = self._session.target.selected_core_or_raise.architecture.name
+            self._comparators = Comparators(self._bus, is_armv8m=architecture.startswith("ARMv8"))
+            if not self._dhcsr() & reg.S_HALT:
+                self._bus.write32(reg.DFSR, reg.DFSR_ALL)  # an earlier debugger's
+        return self._comparators
+
+    @_explained
+    def trap_limits(self) -> TrapLimits:
+        return self._units().limits
+
+    @_explained
+    def set_traps(self, traps: Traps) -> None:
+        self._units().arm(traps)
+        self._session.target.flush()
+
     @_explained
     def reset_and_halt(self, method: ResetMethod) -> None:
+        if self._comparators:
+            self._comparators.forget()
         self._session.delegate.catch_up()
         if method == "hardware":
             self._reset_by_wire()
@@ -284,6 +333,14 @@ class PyocdProbe:
     @_explained
     def program(self, sectors: Sequence[Segment], progress: Progress) -> None:
         pyocd_flash.program(self._session, sectors, progress)
+
+
+def _stopped_by(dfsr: int) -> StoppedBy:
+    if dfsr & reg.DFSR_VCATCH:
+        return "catch"
+    if dfsr & reg.DFSR_DWTTRAP:
+        return "watchpoint"
+    return "breakpoint" if dfsr & reg.DFSR_BKPT else "request"
 
 
 def _run_state(dhcsr: int) -> Literal["running", "sleeping", "halted", "locked_up", "in_reset"]:

@@ -1,9 +1,12 @@
 """Every operation, by subject. Importing a module registers its operations."""
 
 from firmhand.ops.operations import (
+    breakpoints,
     checks,
     console,
     diagnosis,
+    disassembly,
+    dumps,
     flash,
     links,
     memory,
@@ -12,14 +15,19 @@ from firmhand.ops.operations import (
     run,
     setup,
     stack,
+    symbols,
+    values,
     verify,
     write,
 )
 
 __all__ = [
+    "breakpoints",
     "checks",
     "console",
     "diagnosis",
+    "disassembly",
+    "dumps",
     "flash",
     "links",
     "memory",
@@ -28,6 +36,8 @@ __all__ = [
     "run",
     "setup",
     "stack",
+    "symbols",
+    "values",
     "verify",
     "write",
 ]

@@ -203,5 +203,5 @@ def _elf(target: Target) -> str:
 def _console(target: Target) -> str:
     if target.board.console is None:
         raise _Skipped("no `console` is set")
-    target.console.open()
-    return f"{target.console.address} is open, and being logged"
+    target.board.console.open()
+    return f"{target.board.console.address} is open, and being logged"

@@ -40,7 +40,12 @@ _PASSWORD_PROMPT = re.compile(r"pass(word|phrase|code)|\bpin\b|token|secret", re
 _ENDINGS = {"lf": b"\n", "cr": b"\r", "crlf": b"\r\n", "none": b""}
 
 Since = Annotated[Count | None, doc("A cursor from an earlier result.")]
-Expect = Annotated[str | None, doc(f"Then wait for this output, or a crash. {PATTERN_HELP}")]
+Expect = Annotated[
+    str | None,
+    doc(
+        f"Then wait for this output; a crash ends the wait. {PATTERN_HELP} 'fault' expects a crash."
+    ),
+]
 
 
 def _quoted(event: Event) -> str:
@@ -86,6 +91,7 @@ def timeline(
     bench, journal = call.bench, call.bench.journal
     wanted = _filter(call, [*(sources or []), *([bench.board(board).name] if board else [])])
     search = Pattern(pattern) if pattern else None
+    _check_cursor(call, since)
     consoles = []
     for each in bench.boards.values():
         if each.console and (not wanted.boards or each.name in wanted.boards):
@@ -115,6 +121,14 @@ def timeline(
     if since is None:
         return Timeline(events[::-1], head, "earlier" if cut else None)
     return Timeline(events, events[-1].cursor or head if cut else head, "later" if cut else None)
+
+
+def _check_cursor(call: Call, since: int | None) -> None:
+    if since and since > call.bench.journal.cursor:
+        raise bad_argument(
+            f"The timeline ends at {call.bench.journal.cursor}, so {since} is none of its cursors.",
+            "Give `since` a cursor from an earlier result; it is not a time.",
+        )
 
 
 def _filter(call: Call, names: list[str]) -> Filter:
@@ -158,15 +172,26 @@ class Waited(Result):
         )
 
 
+def expectation(target: Target, expect: str | None) -> waiting.Wanted | None:
+    """Checked before anything is changed."""
+    if expect is None:
+        return None
+    if expect.lower() in ("fault", "crash") and target.board.config.has_probe:
+        return waiting.Wanted(event=Kind.FAULT)
+    wanted = waiting.Wanted(Pattern(expect))
+    target.require_console()
+    return wanted
+
+
 def wait(
     target: Target, wanted: waiting.Wanted, timeout_s: float, since: int | None = None
 ) -> Waited:
     """Gives up the board's lease."""
     board, call = target.board, target.call
     target.release()
-    start = board.mark if since is None else since
+    _check_cursor(call, since)
     outcome = waiting.wait(
-        call.bench.journal, board, wanted, start, call.deadline.renewed(timeout_s)
+        call.bench.journal, board, wanted, since, call.deadline.renewed(timeout_s)
     )
     goals = (
         f'"{printable(wanted.pattern.text)}"' if wanted.pattern else "",
@@ -179,7 +204,12 @@ def wait(
         what = f"Found {goal}" if event is None or event.kind == Kind.LINE else f"Saw: {event.text}"
         summary = f"{what}, after waiting {outcome.waited_s:.2f} s."
     elif outcome.end == "timeout":
-        silence = "" if outcome.lines or not board.console else " There was no output at all."
+        origin = "the last call that changed the board" if since is None else "that cursor"
+        silence = (
+            ""
+            if outcome.lines or not board.console
+            else f" There has been no output since {origin}."
+        )
         summary = f"timeout: no {goal} within {timeout_s:g} s.{silence}"
     else:
         what = event.text if event else str(board.mcu.state)
@@ -231,7 +261,7 @@ def wait_for(
         and not event
         and Source.CONSOLE in (named.sources or [Source.CONSOLE])
     ):
-        target.console.open()
+        target.require_console().open()
     return wait(target, wanted, timeout_s, since)
 
 
@@ -280,8 +310,8 @@ def send_console(
         data = text.encode() + (b"" if text.endswith(("\r", "\n")) else _ENDINGS[ending])
     if len(data) > MAX_SENT_BYTES:
         raise bad_argument(f"At most {MAX_SENT_BYTES:,} bytes can be sent at once.")
-    wanted = None if expect is None else waiting.Wanted(Pattern(expect))
-    board, console, journal = target.board, target.console, target.call.bench.journal
+    wanted = expectation(target, expect)
+    board, console, journal = target.board, target.require_console(), target.call.bench.journal
     _, prompt = console.unfinished()
     secret = prompt is not None and _PASSWORD_PROMPT.search(prompt.text)
     shown = (

@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from firmhand.bench import flash_plan, flashing, waiting
+from firmhand.bench import flash_plan, flashing
 from firmhand.bench.flash_plan import FlashPlan
+from firmhand.bench.rescue import Rescue
 from firmhand.firmware.vectors import vector_table_problem
 from firmhand.formats.images import Image, read_image
-from firmhand.journal.pattern import Pattern
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Segment, Span, merged
@@ -24,9 +24,9 @@ from firmhand.ops.arguments import (
     bad_argument,
     doc,
 )
-from firmhand.ops.call import Target, devices_of
+from firmhand.ops.call import Target, application_start, devices_of
 from firmhand.ops.locations import locate
-from firmhand.ops.operations.console import Expect, Waited, wait
+from firmhand.ops.operations.console import Expect, Waited, expectation, wait
 from firmhand.ops.operations.diagnosis import Diagnosis, diagnose_crash
 from firmhand.ops.policy.request import Request
 from firmhand.ops.policy.sensitive import sensitive_place
@@ -80,6 +80,7 @@ def _plan(target: Target, wanted: list[Segment]) -> FlashPlan:
     mcu, call = target.mcu, target.call
     return flash_plan.make_plan(
         wanted,
+        Rescue(call.bench.runtime, target.board.name),
         mcu.probe,
         mcu.connection.memory_map,
         lambda done: call.report("comparing", done),
@@ -92,17 +93,10 @@ def _plan_image(target: Target, image: Image) -> FlashPlan:
     return _plan(target, flash_plan.place_in_flash(image, target.mcu.connection, chip))
 
 
-def _application_start(target: Target) -> int | None:
-    """The last ELF of the list is the application."""
-    config = target.board.config
-    last = [c for c in target.mcu.elves.candidates().configured if (c.name,) == config.elf[-1:]]
-    return last[0].fingerprint.start if last else None
-
-
 def _why_unchecked(target: Target, plan: FlashPlan) -> str | None:
     if place := sensitive_place(target.board.config.chip or "", plan.changing):
         return f"it changes {place}"
-    start = _application_start(target)
+    start = application_start(target.call, target.board)
     if start and plan.overwrites_data_in(Span(0, start), target.mcu.connection.memory_map):
         return f"it changes used flash below the application at 0x{start:08x}, maybe a bootloader"
     return None
@@ -113,7 +107,7 @@ def _request(action: str, plan: FlashPlan, why_unchecked: str | None) -> Request
         Effect.UNCHECKED if why_unchecked else Effect.FLASH,
         f"{action} ({why_unchecked})" if why_unchecked else action,
         plan.sectors,
-        also=frozenset([Effect.FLASH]),
+        also=frozenset([Effect.FLASH, Effect.CONTROL]),
     )
 
 
@@ -129,7 +123,10 @@ def _cautions(target: Target, plan: FlashPlan) -> list[str]:
     first = plan.wanted[0]
     boots = first.start == flash.start and flash.start in _BOOT_ADDRESSES and len(first.data) >= 8
     problem = boots and vector_table_problem(first.data[:8])
-    return [f"This may not boot: {problem}."] if problem else []
+    notes = [f"This may not boot: {problem}."] if problem else []
+    if restored := merged(segment.span for segment in plan.restored):
+        notes.append(f"It also puts back {_ranges(restored)}, which a failed flash had erased.")
+    return notes
 
 
 @dataclass(frozen=True)
@@ -184,7 +181,10 @@ def plan_flash(
 
 def _carry_out(target: Target, plan: FlashPlan) -> None:
     target.board.listen()
-    flashing.carry_out(target.mcu, plan, target.call.bench.runtime / "rescue", target.call.report)
+    flashing.carry_out(
+        target.mcu, plan, Rescue(target.call.bench.runtime, target.board.name), target.call.report
+    )
+    target.call.changed = "Flash was written and read back."
 
 
 @dataclass(frozen=True)
@@ -226,15 +226,19 @@ def program_flash(
     """Flash an image, keeping every other byte; read it back; then reset and run. If the firmware
     crashes before `expect` is met, the answer has the diagnosis."""
     started_s = time.monotonic()
-    wanted = None if expect is None else waiting.Wanted(Pattern(expect))
+    wanted = expectation(target, expect)
     loaded = _image(target, image, hex, address)
     plan = _plan_image(target, loaded)
-    target.permit(_flash_request(target, loaded, plan))
+    request = _flash_request(target, loaded, plan)
+    target.permit(request)
     notes = _cautions(target, plan)
     _carry_out(target, plan)
     mcu = target.mcu
     mcu.elves.keep(loaded)
-    mcu.firmware().trust(loaded.name)
+    application_start(
+        target.call, target.board, moved=request.effect is Effect.UNCHECKED and image is hex is None
+    )
+    mcu.firmware().trust(loaded.segments)
     target.run_from_reset()
     seconds = round(time.monotonic() - started_s, 2)
     waited = wait(target, wanted, timeout_s) if wanted else None
@@ -266,7 +270,7 @@ class Erased(Result):
         kept = f", keeping their other {self.kept_bytes:,} bytes" if self.kept_bytes else ""
         return (
             f"Erased {_ranges(self.ranges)}: {count(self.sectors_erased, 'sector')} held "
-            f"data{kept}. Read back, and reset."
+            f"data{kept}. Read back."
         )
 
 
@@ -278,7 +282,7 @@ def erase_flash(
     *,
     all: Annotated[bool, doc("The whole flash, except UICR, OTP and option bytes.")] = False,
 ) -> Erased:
-    """Erase exactly a range of flash, keeping the rest of its sectors, then reset."""
+    """Erase exactly a range of flash, keeping the rest of its sectors. The firmware restarts."""
     if (at is None or length is None) != all or (all and (at or length)):
         raise bad_argument(
             "Give both `at` and `length`, or else `all` alone.",
@@ -291,7 +295,10 @@ def erase_flash(
     main = [flash_plan.fitted(span, mcu.probe, mcu.connection.memory_map) for span in declared]
     spans = [locate(Live(target), at, to_change=True).span(length)] if at and length else main
     plan = _plan(target, [part for span in spans for part in flash_plan.erased(span, flash)])
-    whole = not any(rest for span in main for rest in span.without(spans))
+    touched = [
+        s for span in spans for s in flash_plan.sectors_under(span, mcu.connection.memory_map)
+    ]
+    whole = not any(rest for span in main for rest in span.without(touched))
     why = "it erases the whole chip" if whole else _why_unchecked(target, plan)
     target.permit(_request(f"erase {_ranges(spans)}", plan, why))
     if plan.sectors:

@@ -14,6 +14,7 @@ from firmhand.model.deadline import TICK_S
 from firmhand.model.effects import Effect
 from firmhand.ops.arguments import doc
 from firmhand.ops.call import Call, devices_of
+from firmhand.ops.operations.breakpoints import Listed
 from firmhand.ops.registry import OPERATIONS, Result, operation
 
 _FIRST_LOOK_S = 4.0
@@ -118,6 +119,9 @@ def _links(call: Call, board: Board) -> list[str]:
         lines.append(f"{link.problem.seen} {link.problem.next_step}".strip())
     if console:
         lines.append(f"console {console.address}: {'logging' if console.is_open else 'not open'}")
+    if board.mcu.is_halted:
+        lines.append(f"halted for {board.mcu.cause.summary}")
+    lines += [Listed.of(each).summary for each in board.mcu.breakpoints.lasting]
     return lines
 
 

@@ -1,47 +1,155 @@
-"""halt, resume and reset"""
+"""halt, resume, step and reset"""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+from pydantic import Field
+
+from firmhand.bench.breakpoints import Breakpoint
+from firmhand.bench.stepping import By, Stepper, temporary
+from firmhand.bench.stop_report import StopReport, report_stop
 from firmhand.config.values import AnyCase
 from firmhand.model.effects import Effect
 from firmhand.model.probe import ResetMethod
-from firmhand.ops.arguments import doc
+from firmhand.model.text import count as counted
+from firmhand.model.text import printable
+from firmhand.ops.arguments import Count, Location, Seconds, doc
 from firmhand.ops.call import Target
+from firmhand.ops.operations.breakpoints import resolve
 from firmhand.ops.registry import Result, operation
+
+MAX_STEPS = 10_000
+_UNTIL_WAIT_S = 10.0
+_BREAKPOINT_WAIT_S = 2.0
+_POLL_S = 0.01
+_TRACE_SHOWN = 200
 
 
 @dataclass(frozen=True)
-class Done(Result):
+class Ran(Result):
     summary: str
-    pc: int | None = None
+    stop: StopReport | None = None
+    reached: bool = True
+    trace: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return self.reached
 
     def text(self) -> str:
-        return self.summary
-
-
-def _halted(target: Target, summary: str) -> Done:
-    mcu = target.mcu
-    lines = (mcu.firmware().warning, f"{summary}; {mcu.halt_note}.")
-    return Done("\n".join(filter(None, lines)), mcu.stopped().register("pc"))
+        text = self.stop.text(self.summary) if self.stop else self.summary
+        return "\n".join([text, *(["lines passed:", *self.trace] if self.trace else [])])
 
 
 @operation(Effect.CONTROL)
-def halt(target: Target) -> Done:
+def halt(target: Target) -> Ran:
     """Stop the core and freeze its watchdogs. Motors, radios and USB may not survive a stop."""
-    target.control("halt the core").halt()
+    mcu = target.control("halt the core")
+    was_halted = mcu.is_halted
+    mcu.halt()
+    if was_halted:
+        return Ran(
+            f"It was halted already, for {mcu.cause.summary}; {mcu.halt_note}.", report_stop(mcu)
+        )
+    target.call.changed = "The core was halted."
     target.board.set_mark(settled=True)
-    return _halted(target, "Halted")
+    return Ran(f"Halted; {mcu.halt_note}.", report_stop(mcu))
 
 
 @operation(Effect.CONTROL)
-def resume(target: Target) -> Done:
-    """Let a halted core run."""
-    if target.mcu.state and target.mcu.state.run != "halted":
-        return Done("The core was not halted.")
-    target.control("start the core")
-    target.run()
-    return Done("Resumed.")
+def resume(
+    target: Target,
+    until: Annotated[Location | None, doc("Stop at this function, file.c:42 or address.")] = None,
+    *,
+    timeout_s: Annotated[
+        Seconds | None,
+        doc("How long to wait for a stop. Default: 10 with `until`, 2 with breakpoints."),
+    ] = None,
+) -> Ran:
+    """Let the core run, and report where it next stops. If it has not by then, it runs on."""
+    mcu = target.mcu
+    if until is None:
+        if not mcu.is_halted and timeout_s is None:
+            return Ran("The core was not halted.")
+        default_s = _BREAKPOINT_WAIT_S if mcu.breakpoints.in_force else 0
+        if mcu.is_halted:
+            target.control("start the core")
+        return _run(target, default_s if timeout_s is None else timeout_s, None)
+    goal = Breakpoint("execute", until.strip())
+    resolve(target, goal)
+    target.control(f"run the core to {printable(until)}, and halt it there")
+    with temporary(mcu, goal):
+        try:
+            mcu.arm()
+            return _run(target, _UNTIL_WAIT_S if timeout_s is None else timeout_s, goal)
+        finally:
+            target.lease(even_if_cancelled=True)
+
+
+def _run(target: Target, timeout_s: float, goal: Breakpoint | None) -> Ran:
+    mcu = target.mcu
+    was_crashed = mcu.state and mcu.state.crash
+    if mcu.is_halted:
+        target.run()
+    deadline = target.call.deadline.renewed(timeout_s)
+    while not mcu.is_halted and not deadline.passed() and (was_crashed or not _has_crashed(target)):
+        target.release()  # so that another caller can halt it, or send what it waits for
+        time.sleep(_POLL_S)
+        mcu = target.mcu
+    missed = f" It did not reach {printable(goal.at)}." if goal else ""
+    if mcu.is_halted:
+        stop = report_stop(mcu)
+        if goal and stop.pc in goal.addresses:
+            return Ran(
+                f"Reached {printable(goal.at)}{f' ({goal.remark})' if goal.remark else ''}.", stop
+            )
+        return Ran(f"Stopped for {stop.summary}.{missed}", stop, reached=goal is None)
+    if _has_crashed(target):
+        return Ran(
+            f"Resumed, and it has {mcu.state}.{missed} Call `diagnose`.", reached=goal is None
+        )
+    if goal:
+        return Ran(f"timeout: it runs on after {timeout_s:g} s.{missed}", reached=False)
+    waited = f' It has not stopped in {timeout_s:g} s; `wait_for` state="halted" waits on.'
+    return Ran("Resumed." + (waited if timeout_s else ""))
+
+
+def _has_crashed(target: Target) -> bool:
+    state = target.board.mcu.state
+    return bool(state and state.crash)
+
+
+@operation(Effect.CONTROL)
+def step(
+    target: Target,
+    by: Annotated[By, AnyCase, doc("line goes into calls, over does not, out returns.")] = "line",
+    count: Annotated[Count, Field(ge=1, le=MAX_STEPS)] = 1,
+    *,
+    trace: Annotated[bool, doc("List the lines passed.")] = False,
+    timeout_s: Seconds = 10,
+) -> Ran:
+    """Step a halted core. Interrupts wait, except while a call or a loop runs at full speed."""
+    target.mcu.stopped()
+    mcu = target.control("step the core")
+    if by != "instruction" and mcu.firmware().warning:
+        raise mcu.firmware().mismatch_error()
+    target.board.listen()
+    target.board.set_mark()
+    stepper = Stepper(mcu, target.call.deadline.renewed(timeout_s))
+    done = stepper.step(by, count)
+    stop = report_stop(mcu)
+    lines = [f"  {place}" for place in stepper.passed] if trace else []
+    if len(lines) > _TRACE_SHOWN:
+        lines[_TRACE_SHOWN // 2 : -_TRACE_SHOWN // 2] = [
+            f"  ... {len(lines) - _TRACE_SHOWN:,} more"
+        ]
+    if done == count:
+        return Ran(
+            f"Stepped {by}" + (f" {count:,} times." if count > 1 else "."), stop, trace=lines
+        )
+    summary = f"Stopped for {stop.summary}" + (f", after {counted(done, 'step')}." if done else ".")
+    return Ran(summary, stop, stop.reason != "timeout", lines)
 
 
 @operation(Effect.CONTROL)
@@ -54,13 +162,16 @@ def reset(
     into: Annotated[
         Literal["run", "halt"], AnyCase, doc("halt stops at the first instruction.")
     ] = "run",
-) -> Done:
+) -> Ran:
     """Reset the chip. This wipes out a crash, so `diagnose` first."""
     mcu = target.control("reset the chip")
     target.board.listen()
     mcu.reset_and_halt(method)
+    target.call.changed = "The chip was reset."
     if into == "halt":
         target.board.set_mark(settled=True, new_line=True)
-        return _halted(target, "Reset, and halted")
+        return Ran(f"Reset, and halted; {mcu.halt_note}.", report_stop(mcu))
     target.run_from_reset()
-    return Done("Reset.")
+    if mcu.is_halted:
+        return Ran(f"Reset, and stopped for {mcu.cause.summary}.", report_stop(mcu))
+    return Ran("Reset.")

@@ -18,7 +18,7 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.probe import GENERIC_CHIP, Catalogue, ChipMatch, ProbeInfo
 from firmhand.model.text import printable
 from firmhand.ops.arguments import Length, bad_argument, doc
-from firmhand.ops.call import Call, devices_of
+from firmhand.ops.call import Call, application_start, devices_of
 from firmhand.ops.policy.request import Devices
 from firmhand.ops.registry import Result, operation
 
@@ -180,11 +180,13 @@ def configure(
     settings = {key: value for key, value in given.items() if value is not None}
     if not settings:
         raise bad_argument("Give at least one setting.", '`status` with show="config" lists them.')
+    if name in bench.boards:
+        application_start(call, bench.boards[name])  # noted before another `elf` hides it
     with bench.editing:
         update_board(bench.project_file, name, settings)
     bench.refresh()
     call.policy.notice(bench.config)
-    saved = bench.config.boards[name].model_dump(mode="json", exclude_unset=True)
+    saved = bench.config.boards[name].model_dump(mode="json", include=set(settings))
     if len(saved.get("elf", ())) == 1:
         (saved["elf"],) = saved["elf"]
     return Configured(name, saved, notes)

@@ -94,14 +94,16 @@ def write(target: Target, segment: Segment) -> MemoryWritten:
     target.board.set_mark()
     mcu.probe.write(span.start, data)
     mcu.memory_changed()
+    target.call.changed = "The write was made."
     if on_device:
+        target.look_again()
         return MemoryWritten(span.start, span.length, "not read", "; registers are not read back")
     found = mcu.probe.read(span.start, span.length)
     if wrong := differences(segment, found):
         now = Segment(span.start, found).slice(wrong[0])[:16].hex(" ")
         why = (
             "it is not RAM"
-            if mcu.observe().run == "halted"
+            if mcu.state and mcu.state.run == "halted"
             else "the firmware has changed it again, or it is not RAM"
         )
         return MemoryWritten(

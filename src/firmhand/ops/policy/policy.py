@@ -39,6 +39,22 @@ class Policy:
         """Those in force: the file's, and any dropped from it without a person's consent."""
         return _limits(grants.read_accepted(self._project), devices) | self._stated(devices)
 
+    def application_start(
+        self, devices: Devices, configured: int | None, *, moved: bool = False
+    ) -> int | None:
+        """The highest seen, until a person has allowed a flash that `moved` it down."""
+        keys = [
+            f"board {devices.board}",
+            *([f"probe {devices.probe_id}"] if devices.probe_id else []),
+        ]
+        with self._lock:
+            starts = grants.read_application_starts(self._project)
+            seen = [] if moved else [starts.get(key) for key in keys]
+            start = max((each for each in (configured, *seen) if each is not None), default=None)
+            if start is not None and any(starts.get(key) != start for key in keys):
+                grants.write_application_starts(self._project, starts | dict.fromkeys(keys, start))
+            return start
+
     def pending_edits(self) -> list[str]:
         return grants.dropped(grants.read_accepted(self._project), self._config)
 
@@ -156,7 +172,7 @@ def _limits(restrictions: list[Restriction], devices: Devices | None) -> Limits:
 def _concerns(restriction: Restriction, devices: Devices) -> bool:
     if restriction.board == devices.board:
         return True
-    if restriction.console and restriction.console == devices.config.console:
+    if restriction.console and restriction.console == devices.config.console_identity:
         return True
     if restriction.probe is None or devices.probe_id is None:
         return False

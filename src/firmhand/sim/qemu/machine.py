@@ -48,6 +48,7 @@ class QemuMachine(Machine):
         self._patched: set[int] = set()
         """Where the debugger has written what may be a BKPT, which would fault in QEMU."""
         self._going = False
+        self._resumed_on_point = False
         self._pacer = Pacer()
         self._stub.write(board.boot_address, b"\xff" * board.flash_bytes)
 
@@ -63,6 +64,9 @@ class QemuMachine(Machine):
 
     def resume(self) -> None:
         self._pacer.restart()
+        # The point that stands for a vector catch would fire again, though no vector is fetched.
+        pc = self._core.read_register(Register.PC)
+        self._resumed_on_point = Point(PointKind.BREAK, pc) in self._points()
         super().resume()
 
     def step(self) -> None:
@@ -217,6 +221,9 @@ class QemuMachine(Machine):
     def _reason_for_trap(self) -> HaltReason | None:
         pc = self._core.read_register(Register.PC)
         vector = self._core.read_register(Register.XPSR) & XPSR_EXCEPTION
+        if self._resumed_on_point:
+            self._resumed_on_point = False
+            return HaltReason.BREAKPOINT if self._is_breakpoint(pc) else None
         if self.debug.vector_catch & VC_CORERESET and pc == self._core.handler(Vector.RESET):
             was_reset = self._note_firmware_resets(wait_for_news=True)
             if was_reset or self._core.read_register(Register.LR) == LOCKUP_PC | 1:

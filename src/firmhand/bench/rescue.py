@@ -1,0 +1,47 @@
+"""Between erasing a sector and writing it, a file is the only copy of its other bytes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from firmhand.config.paths import file_name_for, write_atomically
+from firmhand.formats.images import as_intel_hex, read_image
+from firmhand.model.errors import FirmhandError
+from firmhand.model.memory import Segment, Span, outside
+from firmhand.model.target import Memory
+
+_BLANK = 0xFF
+
+
+class Rescue:
+    def __init__(self, runtime: Path, board: str) -> None:
+        self.path = runtime / "rescue" / f"{file_name_for(board)[:8]}.hex"
+
+    def owed(self, memory: Memory, overwritten: Sequence[Span]) -> list[Segment]:
+        """What a failed flash left to be put back, apart from what is about to be replaced."""
+        if not self.path.exists():
+            return []
+        saved = outside(read_image(self.path, str(self.path)).segments, overwritten)
+        foreign = sum(
+            found not in (byte, _BLANK)
+            for segment in saved
+            for byte, found in zip(
+                segment.data, memory.read(segment.start, len(segment.data)), strict=True
+            )
+        )
+        if foreign > 1:  # more than an erase or one bad cell explains
+            raise FirmhandError(
+                "rescue_pending",
+                f"A failed flash saved the other bytes of its sectors in {self.path}, and "
+                "flash now holds something else there. They go back unasked only over blank flash.",
+                "If this is the same board, flash that file first. If it is another, delete it.",
+            )
+        return saved
+
+    def save(self, segments: Sequence[Segment]) -> bool:
+        if worth_saving := any(segment.data.strip(bytes([_BLANK])) for segment in segments):
+            self.path.parent.mkdir(exist_ok=True)
+            write_atomically(self.path, as_intel_hex(segments))
+        return worth_saving
+
+    def settle(self) -> None:
+        self.path.unlink(missing_ok=True)

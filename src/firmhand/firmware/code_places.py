@@ -1,0 +1,150 @@
+"""Where to stop for a function or a line."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from firmhand.firmware.dwarf.cursor import DAMAGE
+from firmhand.firmware.dwarf.entries import Die
+from firmhand.firmware.dwarf.lines import Row
+from firmhand.firmware.image import Image
+from firmhand.firmware.program import Program
+from firmhand.firmware.sources import path_parts, shared_tail
+from firmhand.firmware.thumb.code import Code
+from firmhand.model.errors import FirmhandError
+from firmhand.model.memory import Span
+from firmhand.model.text import printable
+
+_FILE_AND_LINE = re.compile(r"(.*[^:]):(\d{1,9})")
+_NAME_AND_OFFSET = re.compile(r"(.+?)\s*\+\s*(0[xX][0-9a-fA-F]+|[1-9]\d*)")
+_LINES_SEARCHED = 20
+_MAX_PROLOGUE_BYTES = 128
+
+
+@dataclass(frozen=True)
+class CodePlaces:
+    addresses: tuple[int, ...]
+    remark: str = ""
+
+
+def find_code(code: Code, text: str) -> CodePlaces:
+    """Every copy: a static function in each file that has one, and each inlined call."""
+    program = code.program
+    if line := _FILE_AND_LINE.fullmatch(text):
+        return _of_line(code, line[1], int(line[2]))
+    offset = _NAME_AND_OFFSET.fullmatch(text)
+    name = offset[1] if offset else text
+    symbols = program.symbols_named(name)
+    starts = [s.address for s in symbols if s.kind != "object" and code.could_be_code(s.address)]
+    if offset:
+        addresses = [(start + int(offset[2], 0)) & ~1 for start in starts]
+    else:
+        addresses = [
+            *(after_prologue(code, start) for start in starts),
+            *_copies(code, name, starts),
+        ]
+    if addresses:
+        return CodePlaces(tuple(sorted(set(addresses))))
+    if symbols:
+        raise _not_found(f"`{printable(name)}` is data, not code.", 'Watch it with on="write".')
+    raise _not_found(
+        f"The ELF has no function called `{printable(name)}`.",
+        "`find_symbol` searches the names; the linker may also have dropped it.",
+    )
+
+
+def _not_found(seen: str, next_step: str) -> FirmhandError:
+    return FirmhandError("unknown_location", seen, next_step)
+
+
+def _of_line(code: Code, file: str, line: int) -> CodePlaces:
+    for tried in range(line, line + _LINES_SEARCHED):
+        if found := code.program.addresses_of_line(file, tried) or _inlined_at(code, file, tried):
+            if tried > line + 1 and all(starts_function(code, address) for address in found):
+                break  # the line is in a function that the linker dropped, or between two
+            addresses = {after_prologue(code, a) if starts_function(code, a) else a for a in found}
+            remark = f"line {line} has no code, so this is line {tried}" if tried > line else ""
+            return CodePlaces(tuple(sorted(addresses)), remark)
+    raise _not_found(
+        f"The ELF has no code for {printable(file)}:{line}.",
+        "Check the file's name, and that it is built with -g and is not optimised away.",
+    )
+
+
+def _inlined_at(code: Code, file: str, line: int) -> list[int]:
+    """A line that only calls an inlined function has no instruction of its own."""
+    depth = len(path_parts(file))
+    found = []
+    for image in code.program.images:
+        for unit in image.debug.units:
+            with suppress(*DAMAGE):
+                if any(shared_tail(file, path) >= depth for path in unit.lines.files.values()):
+                    found += [
+                        min(spans).start
+                        for die in unit.entries("inlined_subroutine")
+                        if die.number("call_line") == line
+                        and shared_tail(file, die.file("call_file") or "") >= depth
+                        and (spans := _linked(image, die))
+                    ]
+    return found
+
+
+def _linked(image: Image, die: Die) -> list[Span]:
+    return [span for span in die.ranges() if span.length and image.debug.is_linked(span)]
+
+
+def starts_function(code: Code, address: int) -> bool:
+    function = code.function_at(address)
+    return function is not None and function.start == address
+
+
+def _copies(code: Code, name: str, known_starts: list[int]) -> Iterator[int]:
+    """Inlined calls, and clones such as name.constprop.0, which only DWARF ties to the name."""
+    unqualified = name.rpartition("::")[2]
+    for image in code.program.images:
+        with suppress(*DAMAGE):
+            units = dict.fromkeys(die.unit for die in image.debug.named(unqualified, "subprogram"))
+            if units:  # with link-time optimisation the code is in a unit that names nothing
+                units |= dict.fromkeys(
+                    u for u in image.debug.units if u.root.name == "<artificial>"
+                )
+            for unit in units:
+                for die in unit.entries("inlined_subroutine", "subprogram"):
+                    if die.name != unqualified or name not in (die.name, die.qualified_name):
+                        continue
+                    spans = _linked(image, die)
+                    if spans and die.tag == "subprogram" and spans[0].start not in known_starts:
+                        yield after_prologue(code, spans[0].start)
+                    elif spans and die.tag != "subprogram":
+                        yield min(spans).start
+
+
+def rows_in(program: Program, span: Span) -> list[Row]:
+    image = program.image_at(span.start)
+    with suppress(*DAMAGE):
+        for unit in image.debug.units_at(span.start) if image else ():
+            if rows := [row for row in unit.lines.rows() if row.address in span]:
+                return rows
+    return []
+
+
+def after_prologue(code: Code, start: int) -> int:
+    """Where a function's first statement begins, so that its arguments are in their places."""
+    function = code.function_at(start)
+    rows = [row for row in rows_in(code.program, function) if row.line] if function else []
+    statements = [row.address for row in rows if row.is_statement]
+    if len(statements) < 2 or statements[1] - start > _MAX_PROLOGUE_BYTES:
+        return start
+    address = start
+    while address < statements[1]:
+        instruction = code.at(address)
+        if (
+            not instruction
+            or instruction.is_branch
+            or instruction.is_call
+            or "pc" in instruction.written
+        ):
+            return start
+        address = instruction.end
+    return statements[1]
