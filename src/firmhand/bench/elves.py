@@ -17,7 +17,7 @@ from firmhand.firmware.program import Program
 from firmhand.formats.elf import ElfFile
 from firmhand.formats.images import Image, read_image
 from firmhand.model.errors import FirmhandError
-from firmhand.model.memory import Segment
+from firmhand.model.memory import Segment, Span
 
 _KEPT_PER_BOARD = 8
 _Stamp = tuple[tuple[str, int, int], ...]
@@ -28,6 +28,10 @@ class Candidate:
     name: str
     fingerprint: Fingerprint
     is_copy: bool
+
+    @property
+    def copy_name(self) -> str:
+        return _copy_name(self.fingerprint.elf)
 
 
 @dataclass(frozen=True)
@@ -45,30 +49,20 @@ class _Copy(BaseModel):
     name: str
     start: int
     end: int
+    patches: tuple[Span, ...] = ()
 
 
 class _Flashed(Record):
     copies: tuple[_Copy, ...] = ()  # newest first
 
 
-class Elves:
-    def __init__(self, board: str, config: BoardConfig, project: Path) -> None:
-        self._config = config
-        self._project = project
-        self._folder = runtime_folder(project) / "flashed" / file_name_for(board)
-        self._record = self._folder / "flashed.json"
-        self._lock = threading.Lock()
-        self._stamp: _Stamp | None = None
-        self._candidates = Candidates((), ())
-        self._programs: dict[tuple[ElfFile, ...], Program] = {}
+class Programs:
+    """One `Program` for each choice of files, since it builds its tables as it is used."""
 
-    def candidates(self) -> Candidates:
-        """The same object for as long as no file changes."""
-        with self._lock:
-            if (stamp := self._take_stamp()) != self._stamp:
-                self._programs.clear()
-                self._stamp, self._candidates = stamp, self._load()
-            return self._candidates
+    def __init__(self, project: Path) -> None:
+        self._project = project
+        self._lock = threading.Lock()
+        self._programs: dict[tuple[ElfFile, ...], Program] = {}
 
     def program(self, chosen: list[Candidate]) -> Program:
         in_order = sorted(chosen, key=lambda candidate: candidate.fingerprint.start)
@@ -77,6 +71,24 @@ class Elves:
             if files not in self._programs:
                 self._programs[files] = Program(files, source_roots=[self._project])
             return self._programs[files]
+
+
+class Elves(Programs):
+    def __init__(self, board: str, config: BoardConfig, project: Path) -> None:
+        super().__init__(project)
+        self._config = config
+        self._folder = runtime_folder(project) / "flashed" / file_name_for(board)
+        self._record = self._folder / "flashed.json"
+        self._stamp: _Stamp | None = None
+        self._candidates = Candidates((), ())
+
+    def candidates(self) -> Candidates:
+        """The same object for as long as no file changes."""
+        with self._lock:
+            if (stamp := self._take_stamp()) != self._stamp:
+                self._programs.clear()
+                self._stamp, self._candidates = stamp, self._load()
+            return self._candidates
 
     def program_of(self, elf: ElfFile | None) -> Program:
         """One file's symbols, or the project's, whatever the target holds."""
@@ -97,17 +109,19 @@ class Elves:
         flashed_as = self._configured_image()
         for name in self._config.elf:
             try:
-                elf = ElfFile.read(self._project / name)
-                found.append(Candidate(name, Fingerprint(elf, flashed_as), is_copy=False))
+                built = Fingerprint(ElfFile.read(self._project / name))
+                found.append(Candidate(name, built.as_flashed(flashed_as), is_copy=False))
             except FirmhandError as error:
                 problems.append(error)
-        known = {_copy_name(candidate.fingerprint.elf) for candidate in found}
+        known = {candidate.copy_name for candidate in found}
         for copy in self._flashed().copies:
             if copy.file not in known:
                 with contextlib.suppress(FirmhandError):
                     kept = ElfFile.read(self._folder / copy.file)
                     kept.path = self._project / copy.name  # its sources are found from there
-                    found.append(Candidate(copy.name, Fingerprint(kept, flashed_as), is_copy=True))
+                    found.append(
+                        Candidate(copy.name, Fingerprint(kept, copy.patches), is_copy=True)
+                    )
         return Candidates(tuple(found), tuple(problems))
 
     def _configured_image(self) -> tuple[Segment, ...]:
@@ -138,7 +152,11 @@ class Elves:
             return
         elf, first = fingerprint.elf, fingerprint.spans[0]
         new = _Copy(
-            file=_copy_name(elf), name=name, start=first.start, end=fingerprint.spans[-1].end
+            file=_copy_name(elf),
+            name=name,
+            start=first.start,
+            end=fingerprint.spans[-1].end,
+            patches=fingerprint.patches,
         )
         self._folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self._folder / new.file, elf.content)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from firmhand.firmware.symbols import SymbolTable
 from firmhand.formats.elf import ElfFile
+from firmhand.model.errors import Unreadable
 from firmhand.model.memory import Segment, Span, differences, merged
 from firmhand.model.target import Memory
 
@@ -16,21 +18,31 @@ _MAX_PATCHED_BYTES = 256
 class Fingerprint:
     """The bytes of an ELF that a running program leaves as they are."""
 
-    def __init__(self, elf: ElfFile, flashed_as: Sequence[Segment] = ()) -> None:
-        """`flashed_as` is an image made from the ELF, with a checksum or a header filled in."""
+    def __init__(self, elf: ElfFile, patches: Sequence[Span] = ()) -> None:
+        """`patches` are filled in after linking, with a checksum or a header."""
         self.elf = elf
+        self.patches = tuple(patches)
         self.segments = elf.load_segments
         changing = [
             s.span for s in elf.sections if s.is_allocated and s.is_writable and not s.is_code
         ]
         self.segments = _cut(self.segments, changing)
         self.start = self.segments[0].start if self.segments else 0
-        patched = self.differences_from(flashed_as)
-        if sum(span.length for span in patched) > _MAX_PATCHED_BYTES:
-            patched = []  # that image is of another build
         checksum = Span.at(self.start + _VECTOR_CHECKSUM.start, _VECTOR_CHECKSUM.length)
-        self.segments = _cut(self.segments, [*patched, checksum])
+        self.segments = _cut(self.segments, [*patches, checksum])
         self.spans = merged(segment.span for segment in self.segments)
+
+    def as_flashed(self, image: Sequence[Segment]) -> "Fingerprint":
+        """Allowing for what was filled in to make `image`, unless that is of another build."""
+        patches = self.differences_from(image)
+        if not patches or sum(span.length for span in patches) > _MAX_PATCHED_BYTES:
+            return self
+        symbols = SymbolTable(self.elf)
+        for span in patches:
+            symbol = symbols.at(span.start)
+            if symbol and symbol.kind == "function":
+                return self
+        return Fingerprint(self.elf, patches)
 
     @property
     def has_build_id(self) -> bool:
@@ -58,6 +70,17 @@ class Fingerprint:
         ends = [Span(span.end - _SAMPLE_BYTES, span.end) for span in largest]
         middles = [Span.at((span.start + span.end) // 8 * 4, _SAMPLE_BYTES) for span in largest[:1]]
         return [Span.at(self.start, _VECTOR_TABLE_BYTES), *spans, *ends, *middles]
+
+    def is_wholly_in(self, memory: Memory) -> bool:
+        try:
+            return self.first_mismatch(memory, self.spans) is None
+        except Unreadable:
+            return False
+
+    def is_part_of(self, image: Sequence[Segment]) -> bool:
+        theirs = [segment.span for segment in image]
+        is_covered = not any(any(span.without(theirs)) for span in self.spans)
+        return is_covered and not self.differences_from(image)
 
     def first_mismatch(self, memory: Memory, spans: Iterable[Span]) -> int | None:
         for span in merged(spans):

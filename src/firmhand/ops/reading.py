@@ -8,6 +8,8 @@ from firmhand.ops.subject import Subject
 
 def read_span(subject: Subject, span: Span, width: int | None = None) -> bytes:
     memory, memory_map, call = subject.memory, subject.memory_map, subject.call
+    if subject.target is None:  # what a dump lacks says nothing about the chip
+        return memory.read(span.start, span.length)
     if width and is_device(span.start):
         return memory.read_units(span.start, span.length, width)
     try:

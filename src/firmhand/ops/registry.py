@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, TypeVar, get_type_hints
 
@@ -12,10 +12,12 @@ from firmhand.config.values import explain
 from firmhand.model.answer import Answer
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
+from firmhand.ops.arguments import PathText
 from firmhand.ops.call import Target
 from firmhand.ops.subject import Subject
 
 BoardName = Annotated[str | None, Field(description="Needed only with several boards.")]
+DumpName = Annotated[PathText | None, Field(description="Read this dump (label or path) instead.")]
 
 
 class Result:
@@ -57,6 +59,11 @@ class Operation:
     def takes_subject(self) -> bool:
         return self.parameters[0].annotation is Subject
 
+    @property
+    def on_a_dump(self) -> "Operation":
+        """There it can change nothing, and needs no board."""
+        return replace(self, effect=Effect.READ, works_without_project=True)
+
     @cached_property
     def arguments(self) -> type[BaseModel]:
         hints = get_type_hints(self.function, include_extras=True)
@@ -66,6 +73,8 @@ class Operation:
         }
         if self.takes_target:
             fields["board"] = (BoardName, None)
+        if self.takes_subject:
+            fields["dump"] = (DumpName, None)
         config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
         return create_model(self.name, __config__=config, **fields)
 

@@ -1,15 +1,34 @@
 """What a read looks at: a live board or a dump. Operations do not ask which."""
 
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Protocol, Self
 
 from firmhand.bench.identified import Identified
+from firmhand.bench.system_registers import read_mpu_regions
+from firmhand.firmware.mpu import RawRegion
+from firmhand.firmware.program import Program
+from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import MemoryMap
 from firmhand.model.target import Memory, Stopped
+from firmhand.ops import history
 from firmhand.ops.call import Call, Target
 
 
 class Units(Memory, Protocol):
     def read_units(self, address: int, length: int, width: int) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class KnownFirmware:
+    program: Program
+    problem: FirmhandError | None  # with a file that is left out of it
+    warning: str = ""  # what an answer must begin with
+    caveat: str = ""  # and end with
+
+    @classmethod
+    def of(cls, firmware: Identified) -> Self:
+        problem = next(iter(firmware.candidates.problems), None)
+        return cls(firmware.program_as_built, problem, firmware.warning)
 
 
 class Subject(Protocol):
@@ -41,7 +60,19 @@ class Subject(Protocol):
         """Raises `target_running`."""
         ...
 
+    def mpu_regions(self) -> list[RawRegion]:
+        """Raises `target_running`."""
+        ...
+
     def firmware(self) -> Identified: ...
+
+    def known_firmware(self) -> KnownFirmware:
+        """The best that is known without opening a probe."""
+        ...
+
+    def earlier_events(self) -> list[str]: ...
+
+    def last_output(self) -> list[str]: ...
 
 
 class Live:
@@ -69,5 +100,30 @@ class Live:
     def stopped(self) -> Stopped:
         return self.target.mcu.stopped()
 
+    def mpu_regions(self) -> list[RawRegion]:
+        self.stopped()
+        return read_mpu_regions(self.target.mcu.probe)
+
     def firmware(self) -> Identified:
         return self.target.mcu.firmware()
+
+    def known_firmware(self) -> KnownFirmware:
+        mcu = self.target.board.mcu
+        if mcu.state and self.target.lease().state:
+            try:
+                return KnownFirmware.of(mcu.firmware())
+            except FirmhandError as error:
+                mcu.drop_if_lost(error)
+        candidates = mcu.elves.candidates()
+        names = ", ".join(candidate.name for candidate in candidates.configured)
+        return KnownFirmware(
+            mcu.elves.program(candidates.configured),
+            next(iter(candidates.problems), None),
+            caveat=f"From {names} as built, not checked against a board.",
+        )
+
+    def earlier_events(self) -> list[str]:
+        return history.earlier_events(self.target)
+
+    def last_output(self) -> list[str]:
+        return history.last_output(self.target)

@@ -1,29 +1,25 @@
 """diagnose"""
 
-import itertools
 from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from firmhand.bench import waiting
 from firmhand.bench.mcu import Mcu
 from firmhand.config.values import AnyCase
 from firmhand.firmware import unwind
 from firmhand.firmware.faults import FaultReport, explain_fault
 from firmhand.firmware.scb import Scb
-from firmhand.journal.store import Filter
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
-from firmhand.model.events import Kind
 from firmhand.model.text import clipped, count
 from firmhand.ops.arguments import doc
 from firmhand.ops.call import Target
 from firmhand.ops.registry import Result, operation
+from firmhand.ops.subject import Live, Subject
 
 _PC_SAMPLES = 12
 _OUTPUT_LINES = 2
 _OUTPUT_CHARACTERS = 80
-_EVENTS_COUNTED = 1000
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ class Diagnosis(Result):
 
 @operation(Effect.CONTROL)
 def diagnose(
-    target: Target,
+    subject: Subject,
     symptom: Annotated[Literal["auto", "fault"], AnyCase] = "auto",
     *,
     halt: Annotated[
@@ -58,24 +54,36 @@ def diagnose(
 ) -> Diagnosis:
     """Find out why a board crashed: the cause, the source line and the call chain. Call this
     first, before any reset. It halts only a core that has crashed."""
+    target = subject.target
+    if subject.run == "halted":
+        return _of_halted(subject)
+    if target is None:
+        return _of_memory_alone(subject)
+    state = target.mcu.state
+    if not halt_if_crashed(target, even_healthy=halt):
+        return _of_running(target)
+    diagnosis = _of_halted(subject)
+    if diagnosis.crashed or halt:
+        return diagnosis
+    target.mcu.resume()
+    target.look_again()
+    return _of_running(
+        target, f"It was seen in {state and state.crash} and halted briefly, but had moved on."
+    )
+
+
+def halt_if_crashed(target: Target, *, even_healthy: bool) -> bool:
+    """Whether this has halted the core."""
     mcu = target.mcu
     state = mcu.state
     assert state
-    if state.run == "halted":
-        return _of_halted(target)
-    if not state.crash and not halt:
-        return _of_running(target)
+    if state.run == "halted" or not (state.crash or even_healthy):
+        return False
     target.control(f"halt the core, which has {state}" if state.crash else "halt the core")
     if console := target.board.console:
         console.settle()  # a fault handler may be half way through its last words
     mcu.halt()
-    diagnosis = _of_halted(target)
-    if diagnosis.crashed or halt:
-        return diagnosis
-    mcu.resume()
-    return _of_running(
-        target, f"It was seen in {state.crash} and halted briefly, but had moved on."
-    )
+    return True
 
 
 def diagnose_crash(target: Target) -> Diagnosis | None:
@@ -83,15 +91,14 @@ def diagnose_crash(target: Target) -> Diagnosis | None:
     state = target.board.mcu.state
     if state and state.crash:
         try:
-            return diagnose(target)
+            return diagnose(Live(target))
         except FirmhandError as error:
             target.board.mcu.drop_if_lost(error)
     return None
 
 
-def _of_halted(target: Target) -> Diagnosis:
-    mcu = target.mcu
-    stop, firmware, memory_map = mcu.stopped(), mcu.firmware(), mcu.connection.memory_map
+def _of_halted(subject: Subject) -> Diagnosis:
+    stop, firmware, memory_map = subject.stopped(), subject.firmware(), subject.memory_map
 
     def analyse() -> FaultReport | unwind.Backtrace:
         program = firmware.program
@@ -99,26 +106,35 @@ def _of_halted(target: Target) -> Diagnosis:
 
     found = firmware.confirmed(stop, analyse)
     if isinstance(found, FaultReport):
-        return Diagnosis(True, firmware.warning, found, None, [], _last_output(target))
+        return Diagnosis(True, firmware.warning, found, None, [], _last_output(subject))
     notes = [
         "No crash: the core is not in a fault, a lockup or a failed assertion.",
-        *_history(target),
+        *_history(subject),
     ]
-    if mcu.halt_note:
-        notes.append(f"While it is halted, {mcu.halt_note}.")
-    return Diagnosis(False, firmware.warning, None, found, notes, _last_output(target))
+    if subject.target and (halt_note := subject.target.mcu.halt_note):
+        notes.append(f"While it is halted, {halt_note}.")
+    return Diagnosis(False, firmware.warning, None, found, notes, _last_output(subject))
+
+
+def _of_memory_alone(dump: Subject) -> Diagnosis:
+    notes = [
+        "No crash was seen when this dump was saved. The core was left running, so the dump has "
+        "no call stack.",
+        *_history(dump),
+    ]
+    return Diagnosis(False, dump.firmware().warning, None, None, notes, _last_output(dump))
 
 
 def _of_running(target: Target, *remarks: str) -> Diagnosis:
-    mcu = target.mcu
+    mcu, live = target.mcu, Live(target)
     notes = [
         f"No crash in progress: the core is {mcu.state}, and was left so.",
         *remarks,
-        *_history(target),
+        *_history(live),
         _where_it_runs(mcu),
         "Only crashes were looked for. If it is stuck, `diagnose` with halt=true shows where.",
     ]
-    return Diagnosis(False, mcu.firmware().warning, None, None, notes, _last_output(target))
+    return Diagnosis(False, mcu.firmware().warning, None, None, notes, _last_output(live))
 
 
 def _where_it_runs(mcu: Mcu) -> str:
@@ -132,27 +148,17 @@ def _where_it_runs(mcu: Mcu) -> str:
     return f"Of {count(len(samples), 'sample')} of its PC: {shares}."
 
 
-def _history(target: Target) -> list[str]:
+def _history(subject: Subject) -> list[str]:
     """Signs of a crash that is over, which must not pass for health."""
     notes = []
-    system = Scb.read(target.mcu.probe)
+    system = Scb.read(subject.memory)
     if system.cfsr or system.hfsr:
         notes.append(
             f"It has faulted since its last reset, and went on: CFSR 0x{system.cfsr:08x}, "
             f"HFSR 0x{system.hfsr:08x}."
         )
-    wanted = Filter([target.board.name], kinds=[Kind.FAULT, Kind.RESET])
-    recent = target.call.bench.journal.latest(wanted, after=target.mcu.our_last_reset)
-    events = list(itertools.islice(recent, _EVENTS_COUNTED))
-    for kind in (Kind.FAULT, Kind.RESET):
-        if seen := [event for event in events if event.kind == kind]:
-            notes.append(
-                f"Earlier: {seen[0].text} ({count(len(seen), 'time')}, last at {seen[0].clock})."
-            )
-    return notes
+    return [*notes, *subject.earlier_events()]
 
 
-def _last_output(target: Target) -> list[str]:
-    journal, board = target.call.bench.journal, target.board
-    lines = waiting.last_lines(journal, board, 4 * _OUTPUT_LINES, target.mcu.our_last_reset)
-    return [clipped(line.text, _OUTPUT_CHARACTERS) for line in lines if line.text][-_OUTPUT_LINES:]
+def _last_output(subject: Subject) -> list[str]:
+    return [clipped(line, _OUTPUT_CHARACTERS) for line in subject.last_output()[-_OUTPUT_LINES:]]

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from firmhand.bench.dumps import Dumps
+from firmhand.firmware.program import Program
+from firmhand.formats.core_file import is_core_file
 from firmhand.formats.images import Image, read_image
 from firmhand.model.effects import Effect
-from firmhand.model.memory import Segment, Span, differences, merged
+from firmhand.model.memory import ADDRESS_SPACE, Segment, Span, differences
 from firmhand.model.text import count
 from firmhand.ops.arguments import (
     Length,
@@ -14,12 +17,14 @@ from firmhand.ops.arguments import (
     bad_argument,
     doc,
 )
-from firmhand.ops.call import Target
+from firmhand.ops.call import Call
+from firmhand.ops.changes import Changes, changes_since, joined, within
 from firmhand.ops.locations import locate, symbol_and_offset
 from firmhand.ops.operations.flash import project_image
 from firmhand.ops.reading import read_span
 from firmhand.ops.registry import Result, operation
-from firmhand.ops.subject import Live
+from firmhand.ops.saved import Saved
+from firmhand.ops.subject import Subject
 
 _LISTED = 12
 
@@ -40,6 +45,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Verified(Result):
+    warning: str
     against: str
     matches: bool
     compared_bytes: int
@@ -52,10 +58,13 @@ class Verified(Result):
         return self.matches
 
     def text(self) -> str:
+        return f"{self.warning}\n{self._verdict()}".strip()
+
+    def _verdict(self) -> str:
         if self.matches:
-            return f"The target matches {self.against} in all {self.compared_bytes:,} bytes."
+            return f"Memory matches {self.against} in all {self.compared_bytes:,} bytes."
         headline = (
-            f"The target differs from {self.against} in {self.differing_bytes:,} of "
+            f"Memory differs from {self.against} in {self.differing_bytes:,} of "
             f"{self.compared_bytes:,} bytes:"
         )
         more = [f"and {count(self.unlisted, 'more place')}"] if self.unlisted else []
@@ -64,48 +73,66 @@ class Verified(Result):
 
 @operation(Effect.READ)
 def verify_memory(
-    target: Target,
-    against: Annotated[PathText | None, doc("An image file. Default: the board's.")] = None,
+    subject: Subject,
+    against: Annotated[
+        PathText | None,
+        doc("An image file, or a dump (label or path). Default: the board's image."),
+    ] = None,
     *,
     at: Annotated[Location | None, doc("Where a BIN belongs, or where to start comparing.")] = None,
     length: Length | None = None,
-) -> Verified:
-    """Compare the target's memory with an image, byte for byte, also while the core runs."""
-    start = locate(Live(target), at) if at else None
+) -> Verified | Changes:
+    """Compare memory with an image, or list the variables changed since a dump. Never halts."""
+    start = locate(subject, at) if at else None
     if length and not start:
         raise bad_argument("`length` needs `at`.")
-    image = _reference(target, against, start.address if start else None)
-    expected = list(image.segments)
+    window = Span(0, ADDRESS_SPACE)
     if start:
-        window = Span.at(start.address, length or start.size or 1 << 32)
-        parts = [(segment, segment.span.overlap(window)) for segment in expected]
-        expected = [Segment(part.start, segment.slice(part)) for segment, part in parts if part]
-        if not expected:
-            raise bad_argument(f"{image.name} has nothing at 0x{start.address:08x} to compare.")
-    program = target.mcu.elves.program_of(image.elf)
+        window = Span.at(start.address, length or start.size or ADDRESS_SPACE)
+    call = subject.call
+    if against and _is_dump(call, against):
+        return changes_since(Saved(call, against), subject, window)
+    image, program = _reference(subject, against, start.address if start else None)
+    expected = within(image.segments, window)
+    if not expected:
+        raise bad_argument(f"{image.name} has nothing at 0x{window.start:08x} to compare.")
     listed, places, differing = [], 0, 0
     for segment in expected:
-        actual = Segment(segment.start, read_span(Live(target), segment.span))
+        actual = Segment(segment.start, read_span(subject, segment.span))
         wrong = differences(segment, actual.data)
         differing += sum(span.length for span in wrong)
-        for span in _joined(wrong):
+        for span in joined(wrong):
             places += 1
             if places <= _LISTED:
                 name = symbol_and_offset(program, span.start)
                 old, new = (each.slice(span)[:8].hex() for each in (segment, actual))
                 listed.append(Difference(span.start, span.length, name, old, new))
     compared = sum(len(segment.data) for segment in expected)
-    return Verified(image.name, not differing, compared, differing, listed, places - len(listed))
+    warning = start.warning if start else ""
+    unlisted = places - len(listed)
+    return Verified(warning, image.name, not differing, compared, differing, listed, unlisted)
 
 
-def _joined(spans: list[Span]) -> list[Span]:
-    """Bytes that happen to be equal do not split one difference into many."""
-    gap = 3
-    return [Span(s.start, s.end - gap) for s in merged(Span(s.start, s.end + gap) for s in spans)]
+def _is_dump(call: Call, name: str) -> bool:
+    """A bare word that names no file is taken for a label, so that the error lists the labels."""
+    path = call.path(name)
+    is_word = not (path.suffix or path.exists()) and path.name == name
+    return is_word or is_core_file(path) or Dumps(call.bench.project).find(name) is not None
 
 
-def _reference(target: Target, against: str | None, address: int | None) -> Image:
-    if against is None:
-        return project_image(target, address, only_for_bin=True)
-    path = target.call.path(against)
-    return read_image(path, target.call.shown(path), address, only_for_bin=True)
+def _reference(subject: Subject, against: str | None, address: int | None) -> tuple[Image, Program]:
+    """The image, and the symbols that name places in it."""
+    call, target = subject.call, subject.target
+    if against:
+        path = call.path(against)
+        image = read_image(path, call.shown(path), address, only_for_bin=True)
+    elif target:
+        image = project_image(target, address, only_for_bin=True)
+    elif saved := subject.firmware().as_built:
+        last = max(saved, key=lambda candidate: candidate.fingerprint.start)
+        image = Image(last.name, tuple(last.fingerprint.segments), last.fingerprint.elf)
+    else:
+        raise bad_argument("The dump holds no ELF to compare it with.", "Give `against`.")
+    if target:
+        return image, target.board.mcu.elves.program_of(image.elf)
+    return image, Program([image.elf]) if image.elf else subject.firmware().program

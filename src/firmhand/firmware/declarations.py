@@ -1,0 +1,45 @@
+"""Where the source declares a symbol, and which of a file's lines have code."""
+
+from contextlib import suppress
+
+from firmhand.firmware.dwarf.cursor import DAMAGE
+from firmhand.firmware.image import Image
+from firmhand.firmware.program import Place, Program
+from firmhand.firmware.sources import path_parts, shared_tail
+from firmhand.firmware.symbols import Symbol
+
+
+def image_of(program: Program, symbol: Symbol) -> Image | None:
+    """Images may share RAM, so an address does not always tell."""
+    if len(program.images) == 1:
+        return program.images[0]
+    owners = (i for i in program.images[::-1] if symbol in i.symbols.named(symbol.linker_name))
+    return next(owners, None)
+
+
+def declaration_of(program: Program, symbol: Symbol) -> Place:
+    image = image_of(program, symbol)
+    if image and symbol.kind != "label":
+        with suppress(*DAMAGE):
+            is_code = symbol.kind == "function"
+            found = image.scopes_at if is_code else image.debug.variables_at
+            for die in found(symbol.address):
+                return Place(
+                    symbol.address, file=die.file("decl_file"), line=die.number("decl_line")
+                )
+    return program.place(symbol.address) if symbol.kind == "function" else Place(symbol.address)
+
+
+def lines_with_code(program: Program, file: str) -> list[int]:
+    found: set[int] = set()
+    for image in program.images:
+        for unit in image.debug.units:
+            with suppress(*DAMAGE):
+                numbers = {
+                    number
+                    for number, path in unit.lines.files.items()
+                    if shared_tail(file, path) >= max(1, len(path_parts(file)))
+                }
+                if numbers:
+                    found |= {row.line for row in unit.lines.rows() if row.file in numbers}
+    return sorted(found - {0})
