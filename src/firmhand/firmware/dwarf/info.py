@@ -45,10 +45,17 @@ class DebugInfo:
 
     @cached_property
     def units(self) -> list[Unit]:
-        cursor, units = Cursor(self.section(".debug_info")), []
+        return self._read_units(".debug_info")
+
+    @cached_property
+    def _type_units(self) -> dict[int | None, Unit]:
+        return {u.type_signature: u for u in [*self.units, *self._read_units(".debug_types")]}
+
+    def _read_units(self, section: str) -> list[Unit]:
+        cursor, units = Cursor(self.section(section)), []
         with suppress(*DAMAGE):
             while cursor.position < len(cursor.data):
-                units.append(Unit(self, cursor))
+                units.append(Unit(self, cursor, is_type=section == ".debug_types"))
                 cursor.position = units[-1].end
         return units
 
@@ -91,9 +98,9 @@ class DebugInfo:
         for unit in dict.fromkeys(units):
             yield from (die for die in unit.entries("variable") if _fixed_address(die) == address)
 
-    def type_with_signature(self, signature: int) -> Die | None:
-        unit = next((unit for unit in self.units if unit.type_signature == signature), None)
-        return Die(unit, unit.type_offset) if unit else None
+    def type_with_signature(self, signature: int) -> Die:
+        unit = self._type_units[signature]
+        return Die(unit, unit.type_offset)
 
     def _units_naming(self, name: str) -> list[Unit]:
         """Searching the raw bytes for a name spares decoding the units that cannot have it."""

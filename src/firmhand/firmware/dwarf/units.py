@@ -28,7 +28,8 @@ class Tree(NamedTuple):
 
 
 class Unit:
-    def __init__(self, info: "DebugInfo", cursor: Cursor) -> None:
+    def __init__(self, info: "DebugInfo", cursor: Cursor, *, is_type: bool = False) -> None:
+        """`is_type` is for .debug_types, as DWARF 4 headers do not say what kind they are."""
         self.info = info
         self.data = cursor.data
         self.offset = cursor.position
@@ -38,14 +39,15 @@ class Unit:
         if self.version >= 5:
             kind, _address_size = cursor.take(2)
             self._abbreviations_offset = cursor.unsigned()
-            if kind in _TYPE_UNITS:
-                self.type_signature = cursor.unsigned(8)
-                self.type_offset = self.offset + cursor.unsigned()
-            elif kind in _SPLIT_UNITS:
+            is_type = kind in _TYPE_UNITS
+            if kind in _SPLIT_UNITS:
                 cursor.take(8)
         else:
             self._abbreviations_offset = cursor.unsigned()
             cursor.byte()
+        if is_type:
+            self.type_signature = cursor.unsigned(8)
+            self.type_offset = self.offset + cursor.unsigned()
         self._root_offset = cursor.position
 
     @cached_property

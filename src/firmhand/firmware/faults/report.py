@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from firmhand.firmware.program import Place
 from firmhand.firmware.unwind.report import FrameSummary, frame_lines
+from firmhand.firmware.values.listing import Variable
 
 MAX_TEXT_BYTES = 1600
 _FRAME_LIMITS = (12, 8, 4)
@@ -37,6 +38,7 @@ class FaultReport:
     frames: tuple[FrameSummary, ...]  # from the culprit outwards, numbered as in `backtrace`
     evidence: tuple[str, ...]
     unknown: tuple[str, ...]  # what could not be found out
+    variables: tuple[Variable, ...] = ()  # of the faulting line
 
     def text(self) -> str:
         for limit in _FRAME_LIMITS:
@@ -46,8 +48,9 @@ class FaultReport:
 
     def _text(self, frame_limit: int) -> str:
         lines = [f"{self.kind}: {self.summary}"]
-        if self.place and self.source:
-            lines.append(f"  {self.place.file_and_line}  {self.source}")
+        quoted = "      ".join(filter(None, [self.source, ", ".join(map(str, self.variables))]))
+        if self.place and quoted:
+            lines.append(f"  {self.place.file_and_line}  {quoted}")
         lines += self.remarks
         lines += frame_lines(self.frames, frame_limit)
         if self.evidence:

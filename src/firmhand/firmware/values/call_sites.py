@@ -89,7 +89,7 @@ def _names_only(program: Program, site: Die, function: Die) -> bool:
     """Among statics of one name, the entry decides. A copy such as `f.part.0` is not `f`."""
     symbol = program.symbol_at(function.ranges()[0].start)
     is_copy = symbol is None or "." in symbol.linker_name
-    return not is_copy and _origin(site) in function.lineage()
+    return not is_copy and _origin(site) in list(function.lineage())
 
 
 def _may_jump_to_itself(program: Program, function: Die) -> bool:

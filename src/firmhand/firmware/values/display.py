@@ -95,7 +95,11 @@ class _Display:
     def _record(self, value: "Value", depth: int) -> Shown:
         if value.type.size is None:
             return Shown(f"<{printable(str(value.type))} is not defined in the ELF>", None)
-        texts, plain, is_cut = [], {}, False
+        if value.type.has_variants:
+            return Shown(f"<{printable(str(value.type))}: variants are not decoded>", None)
+        texts: list[str] = []
+        plain: dict[str, Any] = {}
+        is_cut = False
         for member in value.type.members:
             if self._scalars_left <= 0:
                 return Shown("{" + ", ".join([*texts, "..."]) + "}", plain, is_cut=True)
@@ -116,7 +120,9 @@ class _Display:
             return string
         items: list[Shown] = []
         while len(items) < length and self._scalars_left > 0:
+            at_most = self._scalars_left - 1  # an element that shows nothing counts too
             items.append(self.part(value[len(items)], depth + 1))
+            self._scalars_left = min(self._scalars_left, at_most)
         texts = []
         for text, run in itertools.groupby(item.text for item in items):
             times = len(list(run))

@@ -101,8 +101,14 @@ class DwarfTypes:
         kind: Kind = "union" if die.tag == "union_type" else "struct"
         if is_declaration(die):
             return Type(kind, _spelt(die), load_definition=lambda: self._defined(die))
-        size = die.number("byte_size")
-        return Type(kind, _spelt(die), size, load_members=lambda: self._members(die), die=die)
+        return Type(
+            kind,
+            _spelt(die),
+            die.number("byte_size"),
+            has_variants=any(die.children("variant_part")),
+            load_members=lambda: self._members(die),
+            die=die,
+        )
 
     def _defined(self, declaration: Die) -> Type | None:
         with decoding():

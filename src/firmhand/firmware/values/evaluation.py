@@ -75,6 +75,8 @@ class Evaluation:
                 what = "type" if is_type else "value"
                 raise no_debug_information(f"The size of that {what} is not known.")
             return self._scope.constant(type_.size, types.STANDARD_TYPES["size_t"])
+        if sign == "&" and isinstance(operand, Operation) and operand.sign == "[]":
+            return self._binary("+", self.value(operand.operands[0]), operand.operands[1])
         value = self.value(operand)
         if sign == "&" and self._for_type_only:
             return self._scope.constant(0, value.referent().type.pointer())
@@ -90,7 +92,9 @@ class Evaluation:
         right = self.value(other)
         if sign == "[]":
             left, right = (right, left) if left.referent().type.is_integer else (left, right)
-            return left[arithmetic.whole_number(right)]
+            index = 0 if self._for_type_only else arithmetic.whole_number(right)
+            _check_bounds(left, index, index)
+            return left[index]
         if sign == "@":
             return _repeated(left.address_of(), 0, arithmetic.whole_number(right))
         if any(
@@ -108,7 +112,18 @@ class Evaluation:
         return value
 
 
+def _check_bounds(whole: Value, first: int, last: int) -> None:
+    """An array of one element is exempt: old code ends a structure of any length with one."""
+    length = whole.referent().type.length or 0
+    if length > 1 and (first < 0 or last >= length):
+        raise bad_expression(
+            f"Element {first if first < 0 else last} is outside an array of {length:,}.",
+            "To look beyond its ends on purpose, write `*(array + index)`.",
+        )
+
+
 def _repeated(whole: Value, start: int, length: int) -> Value:
+    _check_bounds(whole, start, start + length - 1)
     first = whole[start]
     if not 0 < length < ADDRESS_SPACE or first.type.size is None:
         raise bad_expression(f"There can be no array of {length} `{printable(str(first.type))}`.")

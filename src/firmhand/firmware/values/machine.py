@@ -22,11 +22,26 @@ _MAX_OPERAND_BYTES = 16
 # GCC's extensions to DWARF 2 to 4 became standard under the same names.
 OPERATIONS = {
     **{code: name[6:].removeprefix("GNU_") for name, code in DW_OP_name2opcode.items()},
-    **{0xF0: "nop", 0xF9: "reinterpret", 0xFA: "parameter_ref", 0xFD: "variable_value"},
+    0xF0: "nop",
+    0xF9: "reinterpret",
+    0xFA: "parameter_ref",
+    0xFD: "variable_value",
 }
 _SIGNS = {
-    **{"plus": "+", "minus": "-", "mul": "*", "div": "/", "mod": "%", "and": "&", "or": "|"},
-    **{"xor": "^", "eq": "==", "ne": "!=", "lt": "<", "gt": ">", "le": "<=", "ge": ">="},
+    "plus": "+",
+    "minus": "-",
+    "mul": "*",
+    "div": "/",
+    "mod": "%",
+    "and": "&",
+    "or": "|",
+    "xor": "^",
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "gt": ">",
+    "le": "<=",
+    "ge": ">=",
 }
 _GENERIC = INT  # as wide as an address, and signed where that matters
 

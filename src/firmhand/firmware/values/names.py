@@ -70,7 +70,7 @@ class Names:
         own = self._globals.in_unit(self._unit).get(path, []) if self._unit and not file else []
         # Only a static settles it: the linker may have preferred another file's global.
         if statics := [die for die in own if not die.value("external")]:
-            return self._scope.variable(statics[-1])
+            return self._scope.variable(min(statics, key=is_declaration))
         found = self._globals.variables(path)
         if file:
             found = [die for die in found if is_in_file(die, file)] or [

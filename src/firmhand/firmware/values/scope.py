@@ -1,15 +1,17 @@
 """What names mean at one place in a program."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from firmhand.firmware.dwarf.cursor import DAMAGE
 from firmhand.firmware.dwarf.entries import NAMED_SCOPES, Die
 from firmhand.firmware.program import Program
 from firmhand.firmware.unwind import Frame, unwind
 from firmhand.firmware.values import machine, types
 from firmhand.firmware.values.dwarf_types import DwarfTypes, is_declaration
-from firmhand.firmware.values.errors import bad_expression, decoding
+from firmhand.firmware.values.errors import bad_expression, decoding, label_of
 from firmhand.firmware.values.evaluation import Evaluation
 from firmhand.firmware.values.globals import Globals, origin_of, path_of
 from firmhand.firmware.values.names import Names
@@ -35,7 +37,6 @@ _REGISTER_TYPES = {
     **dict.fromkeys(target.FPU_REGISTERS[:-1], types.FLOAT),
     **dict.fromkeys(_DOUBLES, types.DOUBLE),
 }
-_MAX_BASE_DEPTH = 16
 _KEYWORDS = {"true": 1, "false": 0, "NULL": 0, "nullptr": 0}
 
 
@@ -76,7 +77,9 @@ class Scope:
     def type_named(self, name: str) -> Type:
         """A typedef, a class, or `struct x`, `union x` or `enum x`, whose keyword is optional."""
         with decoding():
-            die = Names(self).type(name) if name not in types.STANDARD_TYPES else None
+            # Searching for `uint32_t` would decode every unit, but `bool` may be the program's own.
+            is_fixed = name in types.STANDARD_TYPES and name.endswith("_t")
+            die = None if is_fixed else Names(self).type(name)
             if found := self.types.at(die).completed if die else types.STANDARD_TYPES.get(name):
                 return found
         raise FirmhandError(
@@ -97,10 +100,15 @@ class Scope:
                 return self.constant(_KEYWORDS[name], types.BOOL if name[-1] == "e" else types.INT)
             raise self._unknown(name, file)
 
+    def is_variable(self, name: str) -> bool:
+        """A quick test, for words that may be anything."""
+        symbols = self.program.symbols_named(name)
+        with decoding():
+            return any(s.kind == "object" for s in symbols) or self._local(name) is not None
+
     def locals(self) -> list[tuple[str, Value]]:
         """The arguments, then the variables in scope from the outermost block in."""
-        with decoding():
-            return [(name, self.variable(die)) for name, die in self.local_entries.items()]
+        return [(name, self.variable(die)) for name, die in self.local_entries.items()]
 
     def variable(self, die: Die) -> Value:
         """One whose description is damaged says so when it is read."""
@@ -162,11 +170,12 @@ class Scope:
     @cached_property
     def local_entries(self) -> dict[str, Die]:
         """An inner variable hides an outer one. Those that the compiler made up are left out."""
-        return {
-            name: die
-            for die in self._entries_in_scope
-            if (name := die.name) and (name == "this" or not die.value("artificial"))
-        }
+        found = {}
+        with suppress(*DAMAGE):
+            for die in self._entries_in_scope:
+                if (name := die.name) and not (die.value("artificial") and _is_internal(name)):
+                    found[name] = die
+        return found
 
     @cached_property
     def prefixes(self) -> list[str]:
@@ -188,9 +197,13 @@ class Scope:
         if "this" not in self.local_entries or "::" in name:
             return None
         this = self.variable(self.local_entries["this"])
-        if this.type.kind != "pointer" or not _has_member(this.type.element, name):
-            return None
-        return this.member(name)
+        try:
+            return this.deref().find_member(name) if this.type.kind == "pointer" else None
+        except FirmhandError as error:
+            if label_of(error) is None:
+                raise
+            # Its members still hide globals, and its statics still have values.
+            return Value(self, this.type.element, Storage.of(Missing(error))).find_member(name)
 
     def _register(self, name: str) -> Value:
         name = _ALIASES.get(name, name)
@@ -242,15 +255,13 @@ def _own(block: Die) -> Iterator[Die]:
     return (die for die in dict.fromkeys([*declared, *own]) if not is_declaration(die))
 
 
+def _is_internal(name: str) -> bool:
+    """`this` and a lambda's captures are artificial too, but the source uses them."""
+    return name.startswith("_") or not name.isidentifier()
+
+
 def _is_transparent(block: Die) -> bool:
     return not {"low_pc", "ranges", "abstract_origin"} & {*block.attributes}
-
-
-def _has_member(record: Type, name: str, depth: int = 0) -> bool:
-    return depth < _MAX_BASE_DEPTH and any(
-        member.name == name or (member.name is None and _has_member(member.type, name, depth + 1))
-        for member in record.members
-    )
 
 
 def _object_names(program: Program) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from firmhand.firmware.values.errors import bad_expression
 from firmhand.firmware.values.tokens import Token, number_literal, tokenise, unquoted
-from firmhand.firmware.values.types import INT, TYPE_WORDS, Type, basic_type
+from firmhand.firmware.values.types import INT, STANDARD_TYPES, TYPE_WORDS, Type, basic_type
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
 
@@ -57,6 +57,26 @@ def parse(text: str, is_type: Callable[[str], bool] = lambda name: False) -> Nod
     if len(tokens) > MAX_TOKENS:
         raise bad_expression(f"An expression may have {MAX_TOKENS} words and signs.")
     return _Parser(tokens, is_type).whole()
+
+
+def is_lvalue(node: Node) -> bool:
+    """Whether it names an object, wherever the compiler keeps that."""
+    if isinstance(node, Operation):
+        return node.sign in ("[]", "[:]", "@") or (node.sign, len(node.operands)) == ("*", 1)
+    return isinstance(node, Name | Access)
+
+
+def uses_elf(node: Node) -> bool:
+    match node:
+        case Name(name):
+            return not name.startswith("$")
+        case TypeName(base):
+            return isinstance(base, str) and base not in STANDARD_TYPES
+        case Access(record):
+            return uses_elf(record)
+        case Operation(_, operands):
+            return any(map(uses_elf, operands))
+    return False
 
 
 class _Parser:
@@ -225,10 +245,17 @@ class _Parser:
         suffixes: list[str | int] = []
         while bracket := self._accept("[", "("):
             if bracket == "[":
-                suffixes.append(int(number_literal(self._take().text)[0] % (1 << 32) or 0))
+                suffixes.append(self._length())
             else:
                 suffixes.append("()")
                 while self._next.text not in (")", ""):
                     self._take()
             self._expect("]" if bracket == "[" else ")")
         return (*stars, *reversed(suffixes), *inner)
+
+    def _length(self) -> int:
+        length = number_literal(self._next.text)[0] if self._next.kind == "number" else None
+        if not isinstance(length, int):
+            raise self._unexpected("an array's length")
+        self._take()
+        return length

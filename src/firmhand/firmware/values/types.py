@@ -38,6 +38,7 @@ class Type:
     is_character: bool = False
     target: "Type | None" = None  # pointed to, held or returned
     length: int | None = None
+    has_variants: bool = False  # a Rust enum
     parameters: str = ""
     enumerators: Mapping[str, int] = field(default_factory=dict)
     load_members: Callable[[], tuple[Member, ...]] = tuple
@@ -145,7 +146,11 @@ TYPE_WORDS = frozenset(
 )
 _WORDLESS = {"void": VOID, "_Bool": BOOL, "float": FLOAT, "double": DOUBLE, "double long": DOUBLE}
 _INTEGER_BYTES = {
-    **{"char": 1, "short": 2, "int short": 2, "long long": 8, "int long long": 8},
+    "char": 1,
+    "short": 2,
+    "int short": 2,
+    "long long": 8,
+    "int long long": 8,
     **dict.fromkeys(("", "int", "long", "int long"), 4),
 }
 

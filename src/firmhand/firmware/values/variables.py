@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from firmhand.firmware.dwarf.entries import Die
 from firmhand.firmware.dwarf.registers import register_names
+from firmhand.firmware.thumb.code import Code
 from firmhand.firmware.unwind.frames import Frame
 from firmhand.firmware.values import call_sites, machine
 from firmhand.firmware.values.errors import label_of, optimised_out
@@ -73,7 +74,7 @@ class Variables:
         if content is None:
             why = optimised_out(f"this frame's {name} was not saved")
             return Piece(Missing(why), 0, REGISTER_BITS)
-        is_live = name not in view.recovered
+        is_live = name not in view.recovered and name not in view.slots
         return Piece(InRegister(name, content, view.slots.get(name), is_live), 0, REGISTER_BITS)
 
     def cfa(self) -> int:
@@ -142,14 +143,16 @@ class Variables:
         storage = machine.run(code, holder.unit, self)
         if machine.OPERATIONS[code[0]].startswith("addr"):
             return self._unless_dropped(storage, die)
-        if self._scope.frame and self._frame.call.guessed:
-            return Storage.of(Missing(optimised_out("this frame is only a guess")))
-        is_slot = storage.address is not None and self._scope.frame
-        if is_slot and (
-            why := why_not_stored(self._scope, storage.address or 0, is_fixed=is_fixed)
-        ):
-            return Storage.of(Missing(why))
-        return storage
+        if (frame := self._scope.frame) is None:
+            return storage
+        if frame.call.guessed or frame.call.sampled:
+            return Storage.of(Missing(optimised_out("this frame's registers are not certain")))
+        why = why_not_stored(self._code, frame, code, storage.address, is_fixed=is_fixed)
+        return Storage.of(Missing(why)) if why else storage
+
+    @cached_property
+    def _code(self) -> Code:
+        return Code(self.memory, self._scope.program)
 
     def _unless_dropped(self, storage: Storage, die: Die) -> Storage:
         if storage.address in _DROPPED_ADDRESSES:
