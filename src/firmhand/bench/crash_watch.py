@@ -38,7 +38,8 @@ class CrashWatch:
             time.sleep(_SECOND_LOOK_S)
             if (second := look_again()).was_reset:
                 self._announce(f"crashed, in {seen}, and was reset straight after")
-            seen = self._seen_in(memory, second)
+            # If a catch has halted it meanwhile, the next look says more.
+            seen = None if second.run == "halted" else self._seen_in(memory, second)
         self._healthy_looks = 0 if seen else self._healthy_looks + 1
         return self._conclude(
             seen or (self.crash if self._healthy_looks < _LOOKS_TO_RECOVER else None)

@@ -24,7 +24,7 @@ def carry_out(mcu: Mcu, plan: FlashPlan, rescue: Rescue, report: Report) -> None
         raise error.after("The core was reset and is halted; flash is as it was.") from None
     expected = [*plan.wanted, *plan.restored, *neighbours]
     try:
-        mcu.memory_changed()
+        mcu.memory_changed(plan.sectors)
         if plan.sectors:
             sectors = [_fill(sector, expected) for sector in plan.sectors]
             mcu.probe.program(sectors, lambda fraction: report("writing", fraction))

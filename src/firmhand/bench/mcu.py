@@ -5,6 +5,7 @@ Everything here but `state` needs the board's lease.
 
 import contextlib
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from firmhand.firmware.thumb.code import Code
 from firmhand.journal.store import Journal
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind, Source
+from firmhand.model.memory import Span
 from firmhand.model.probe import Connection, CoreStatus, Probe, ResetMethod
 from firmhand.model.traps import Stepped
 
@@ -296,8 +298,10 @@ class Mcu:
         self.probe.write_register(name, value)
         self.look_at_halt(self.cause)
 
-    def memory_changed(self) -> None:
-        self._identified = None
+    def memory_changed(self, spans: Sequence[Span]) -> None:
+        built = [span for each in self.elves.candidates().found for span in each.fingerprint.spans]
+        if any(span.overlap(other) for span in spans for other in built):
+            self._identified = None
         if self._stop:
             self._stop.forget_memory()
 

@@ -251,9 +251,8 @@ class Stepper:
             if not start.places[level].line or self._statements_at(self._pc):
                 return
         line = start.line(level)
-        begun: set[int] = (
-            set()
-        )  # an optimiser may put a line's first instruction well after its mark
+        # An optimiser may put a line's first instruction well after the mark that begins it.
+        begun = {mark for mark in self._statements_at(self._pc) if mark > (line[1] or 0)}
         visits: dict[int, int] = {}
 
         def is_on_line(pc: int) -> bool:

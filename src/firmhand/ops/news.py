@@ -6,11 +6,19 @@ from collections import Counter, OrderedDict
 
 from firmhand.bench.bench import Bench
 from firmhand.journal.store import Filter
-from firmhand.model.events import NOTABLE, Event, Source
+from firmhand.model.events import NOTABLE, Event, Kind, Source
 
 _READ = 200
 _TOLD = 4
 _CALLERS_REMEMBERED = 100
+
+
+def _is_told(event: Event, said: str) -> bool:
+    if event.kind == Kind.FAULT and "reset" not in event.text:
+        return any(
+            line.startswith(f"{event.board}: ") and "crash" in line for line in said.splitlines()
+        )
+    return event.text.split(" for ", 1)[-1] in said
 
 
 class News:
@@ -39,7 +47,7 @@ class News:
         news = [
             self._told_as(event, repeats[key])
             for key, event in sorted(latest.items(), key=lambda item: item[1].cursor)
-            if repeats[key] > 1 or event.text not in already_said
+            if repeats[key] > 1 or not _is_told(event, already_said)
         ]
         if len(news) > _TOLD:
             return [f"{len(news) - _TOLD} earlier events: see `timeline`", *news[-_TOLD:]]

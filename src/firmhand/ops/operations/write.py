@@ -93,7 +93,7 @@ def write(target: Target, segment: Segment) -> MemoryWritten:
     target.permit(Request(effect, action, (span,), also=frozenset([Effect.WRITE])))
     target.board.set_mark()
     mcu.probe.write(span.start, data)
-    mcu.memory_changed()
+    mcu.memory_changed([span])
     target.call.changed = "The write was made."
     if on_device:
         target.look_again()
