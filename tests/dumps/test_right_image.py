@@ -54,6 +54,13 @@ def test_one_changed_constant_in_the_code_in_question_is_noticed(lab, start_sim)
     lab.refuses("elf_mismatch", "write_memory", at="total", words=[1])
 
 
+def test_a_difference_that_verify_memory_finds_counts_against_the_elf(lab, start_sim):
+    start_plant(lab, start_sim, elf=plant_firmware(flags=["-DGAIN=5"]))
+    first, *_, last = lab.verify_memory().text.splitlines()
+    assert "does not match" in first
+    assert "does not match" in last
+
+
 def test_a_build_id_decides_at_once(lab, start_sim):
     sim, _ = start_plant(lab, start_sim, flags=BUILD_ID)
     assert lab.read_memory(at="plant").text.endswith("flash matches app.elf")

@@ -79,7 +79,8 @@ def save_dump(
     threads = _threads(saved, firmware.program) if stop else []
     _check_undisturbed(target, since)
     core = core_file.CoreFile(saved.segments, manifest, [c.fingerprint.elf.content for c in elves])
-    for_gdb = [dumps.keep_for_gdb(candidate) for candidate in firmware.held]
+    in_order = sorted(firmware.held, key=lambda candidate: candidate.fingerprint.start)
+    for_gdb = [dumps.keep_for_gdb(candidate) for candidate in in_order]
     dumps.store(path, core_file.pack(core, threads), replace=replace)
 
     spans, file = plain_spans(core.segments), call.shown(path)

@@ -109,6 +109,10 @@ def verify_memory(
                 listed.append(Difference(span.start, span.length, name, old, new))
     compared = sum(len(segment.data) for segment in expected)
     warning = start.warning if start else ""
+    if listed:
+        firmware = subject.firmware()
+        firmware.confirm_spans(subject.memory, [Span.at(each.address, 1) for each in listed])
+        warning = firmware.warning
     unlisted = places - len(listed)
     return Verified(warning, image.name, not differing, compared, differing, listed, unlisted)
 
