@@ -89,11 +89,14 @@ def resume(
 
 def _run(target: Target, timeout_s: float, goal: Breakpoint | None) -> Ran:
     mcu = target.mcu
-    was_crashed = mcu.state and mcu.state.crash
+    # A crash ends the wait, unless it is an old one or a catch is about to halt the core for it.
+    ignores_crash = _has_crashed(target) or any(b.on == "fault" for b in mcu.breakpoints.in_force)
     if mcu.is_halted:
         target.run()
     deadline = target.call.deadline.renewed(timeout_s)
-    while not mcu.is_halted and not deadline.passed() and (was_crashed or not _has_crashed(target)):
+    while (
+        not mcu.is_halted and not deadline.passed() and (ignores_crash or not _has_crashed(target))
+    ):
         target.release()  # so that another caller can halt it, or send what it waits for
         time.sleep(_POLL_S)
         mcu = target.mcu
