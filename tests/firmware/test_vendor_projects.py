@@ -16,6 +16,7 @@ PROJECTS = {
     "gcc-lto-shim": Project("stm32f103", "-O2 -g -flto -DSHIM -fstack-protector-strong"),
     "gcc-m0-g1": Project("microbit", "-Os -g1"),
     "gcc-O0": Project("stm32f103", "-O0 -g"),
+    "gcc-own-stack": Project("stm32f103", "-O2 -g -DOWN_STACK"),
     "clang-lld-shim": Project("mps2-an386", "-Os -g -DSHIM", "clang"),
     "c++": Project("stm32f103", "-O2 -g -Wl,-u,__cxa_pure_virtual", sources=CPP),
     "rust": RustProject("stm32f103", "-Copt-level=2", "clang", ("app.rs",)),
@@ -50,6 +51,7 @@ CASES = {
     "gcc-O0": {
         "deep_fault": Case(BUS_ERROR, "read_status countdown deep_fault main", "400 more frames")
     },
+    "gcc-own-stack": {"wild_read": Case(BUS_ERROR, "read_status wild_read main", "(guessed)")},
     "clang-lld-shim": {
         "null_call": Case("null_function_pointer", "null_call main"),
         "clock_error": Case("error_handler", "clock_error main"),

@@ -19,6 +19,7 @@ MAX_EXPRESSION_BYTES = 120
 MAX_LINES_NAMED = 6
 MAX_SPIN_INSTRUCTIONS = 4
 _ASSERTION_MACRO = re.compile(r"\w*assert\w*\s*\(", re.IGNORECASE)
+_COMMENT = re.compile(r"//.*|/\*.*?(\*/|$)")
 _DEFAULT_HANDLER = re.compile(r"default|dummy|unhandled|unused|spurious|blocking", re.IGNORECASE)
 
 
@@ -132,7 +133,7 @@ def spins_in_assertion(code: Code, pc: int) -> bool:
     if any(step.leaves or step.instruction.is_call or step.instruction.access for step in steps):
         return False
     text = code.program.source_line(code.program.place(pc)).text
-    return bool(text and _ASSERTION_MACRO.match(text))
+    return bool(text and _ASSERTION_MACRO.search(_COMMENT.sub("", text)))
 
 
 def dead_end_name(function: str | None, scopes: Sequence[Die]) -> str:

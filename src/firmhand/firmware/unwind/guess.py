@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from firmhand.firmware import scb
 from firmhand.firmware.frame_rules import CALLEE_SAVED
 from firmhand.firmware.thumb.code import Code, plain_word
 from firmhand.firmware.unwind.exceptions import (
@@ -13,9 +14,11 @@ from firmhand.firmware.unwind.exceptions import (
 from firmhand.firmware.unwind.frames import CALLER_SAVED, Call
 from firmhand.firmware.unwind.from_code import frame_bytes
 from firmhand.firmware.unwind.rules import Rules, entered, returning_to
+from firmhand.model.target import GENERAL_REGISTERS
 
 SEARCH_BYTES = 512
 OVERFLOW_SEARCH_BYTES = 16384  # one large array may be what overflowed
+MAX_MAIN_STACK_BYTES = 1 << 16
 MAX_CANDIDATES = 16
 _UNREADABLE_STRIDE_BYTES = 256
 
@@ -54,7 +57,19 @@ class Guesser:
                 break
         if call.exception and not interrupted:
             interrupted = self._exceptions.infer(self._above(call, start), "process")
-        return interrupted or possible
+        return interrupted or possible or self._left_behind(call)
+
+    def _left_behind(self, call: Call) -> Call | None:
+        """A fault handler that moves to a stack of its own first takes its frame's address."""
+        if call.exception not in scb.FAULTS:
+            return None
+        top = self._exceptions.system.vector(self._code.memory, 0) or 0
+        for pointer in dict.fromkeys(map(call.registers.stop.register, GENERAL_REGISTERS[:13])):
+            if pointer and not pointer % 4 and 0 < top - pointer <= MAX_MAIN_STACK_BYTES:
+                interrupted = self._exceptions.infer(self._above(call, pointer), "main")
+                if interrupted:
+                    return interrupted
+        return None
 
     def _stack(self, call: Call, start: int) -> Iterator[tuple[int, int]]:
         overflowed = call.interruption is not None and not call.interruption.is_stacked
