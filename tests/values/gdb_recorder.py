@@ -38,6 +38,7 @@ def leaves(value, path):
 
 
 def locals_of(frame):
+    frame.select()  # GDB works out a variable-length array's bounds in the selected frame
     found, seen = {}, set()
     try:
         block = frame.block()
@@ -75,6 +76,7 @@ def record(global_names):
             frame = frame.older()
     except gdb.error:
         pass
+    gdb.newest_frame().select()
     values = {}
     for name in global_names:
         values.update(leaves(gdb.parse_and_eval(name), name if name[0] == "'" else f"::{name}"))

@@ -17,6 +17,7 @@ from firmhand.firmware.values.variables import Variables
 from firmhand.model.errors import FirmhandError
 from tests.support.cores import MadeStop, load
 from tests.support.programs import need
+from tests.support.toolchain import FIRMWARE
 from tests.values.programs import RecordedStop, build, recorded_stops
 
 INTEGERS = ["char", "signed char", "short", "unsigned short", "int", "unsigned", "long", "_Bool"]
@@ -137,7 +138,8 @@ def test_c_globals_have_the_values_of_the_source(stopped_in, options, compiler):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_cpp_names_and_classes(stopped_in, compiler):
-    scope = stopped_in("classes.cpp:59", "c++", "-O0", compiler)
+    line = (FIRMWARE / "values/classes.cpp").read_text().splitlines().index("    state = wanted;")
+    scope = stopped_in(f"classes.cpp:{line + 1}", "c++", "-O0", compiler)
     answers = {
         "litres + before": "12",
         "wanted == State::running": "1",

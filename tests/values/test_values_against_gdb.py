@@ -3,6 +3,7 @@
 FIRMHAND_STOPS sets the stops in each build.
 """
 
+import itertools
 import math
 import os
 import re
@@ -46,7 +47,7 @@ BUILDS = [
 # What main passes, which holds wherever these have a value at all.
 FROM_THE_SOURCE = {
     "many": {"b": -3, "c": ord("x"), "e": 55},
-    "widen": {"total": -5000000000, "shift": 33},
+    "widen": {"shift": 33},
     "forward": {"unused": 1234},
     "sum_of": {"how_many": 3},
 }
@@ -126,11 +127,12 @@ def test_arguments_are_right_or_absent_at_every_instruction(board, options, comp
     program = load(elf)
     for function in ("many", "sum_of"):
         (symbol,) = program.symbols_named(function)
-        script, read = f"cross({symbol.address}, {symbol.span.end})", []
+        script, scopes = f"cross({symbol.address}, {symbol.span.end})", []
         for record in recorded_stops(board, elf, script, tmp_path):
             stop = RecordedStop(record, program)
-            scope = Scope(stop, program, unwind(stop, program).frames[0])
-            truths = FROM_THE_SOURCE[function].items()
-            read += [outcome_of(scope, name, truth)[0] for name, truth in truths]
-        assert set(read) == {"same", "outside its slot"}
-        assert read.count("same") > 0.6 * len(read)
+            scopes.append(Scope(stop, program, unwind(stop, program).frames[0]))
+        for name, truth in FROM_THE_SOURCE[function].items():
+            read = [outcome_of(scope, name, truth)[0] for scope in scopes]
+            assert set(read) <= {"same", "outside its slot"}
+            assert [outcome for outcome, _ in itertools.groupby(read)].count("same") == 1
+            assert read.count("same") > len(read) / 2

@@ -49,7 +49,11 @@ class DebugInfo:
 
     @cached_property
     def _type_units(self) -> dict[int | None, Unit]:
-        return {u.type_signature: u for u in [*self.units, *self._read_units(".debug_types")]}
+        return {u.type_signature: u for u in [*self.units, *self._debug_types]}
+
+    @cached_property
+    def _debug_types(self) -> list[Unit]:
+        return self._read_units(".debug_types")
 
     def _read_units(self, section: str) -> list[Unit]:
         cursor, units = Cursor(self.section(section)), []
@@ -112,7 +116,12 @@ class DebugInfo:
             for found in _find(self.section(".debug_info"), needle)
         ]
         units += self._units_indexing(".debug_str_offsets", "str_offsets_base", pointers)
-        return sorted(set(units), key=lambda unit: unit.offset)
+        apart = [
+            unit
+            for unit in self._debug_types
+            if any(unit.data.find(each, unit.offset, unit.end) >= 0 for each in (spelt, *pointers))
+        ]
+        return sorted(set(units), key=lambda unit: unit.offset) + apart
 
     def _units_indexing(self, section: str, base: str, needles: list[bytes]) -> list[Unit]:
         found = [at for needle in needles for at in _find(self.section(section), needle)]

@@ -18,6 +18,7 @@ MAX_CHARACTERS = 240
 _NOT_CODE = re.compile(r"""//.*|/\*.*?(?:\*/|$)|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _ROOT = re.compile(r"(?<![\w.:])(?<!->)[^\W\d]\w*")
 _STEP = re.compile(r"(?:->|\.)[^\W\d]\w*|\[\w+\]")
+_DEREFERENCE = re.compile(r"(?:^|[^\w\s*])\s*\*[\s*]*$")  # and not the star of a declaration
 _ASSIGNMENT = re.compile(r"\s*=(?!=)")
 
 
@@ -66,10 +67,7 @@ def _in_text(scope: Scope, source: str) -> Iterator[str]:
         ends = [root.end()]
         while step := _STEP.match(text, ends[-1]):
             ends.append(step.end())
-        is_followed = text[: root.start()].strip(" \t(").endswith("*") and not re.search(
-            r"\w[\s*]+$", text[: root.start()]
-        )
-        if _ASSIGNMENT.match(text, ends[-1]) and not is_followed:
+        if _ASSIGNMENT.match(text, ends[-1]) and not _DEREFERENCE.search(text[: root.start()]):
             ends.pop()
         yield from (text[root.start() : end] for end in ends)
 

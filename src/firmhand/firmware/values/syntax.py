@@ -14,6 +14,7 @@ MAX_TOKENS = 400  # a chain of operators is a tree as deep as it is long
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "@", "+ -", "* / %")
 _PRECEDENCE = {sign: level for level, signs in enumerate(_LEVELS) for sign in signs.split()}
 _UNARY = ("-", "+", "!", "~", "*", "&")
+_ONLY_OPERANDS = ("(", "~", "!", "::")  # after `(name)`, these make it a cast
 _QUALIFIERS = ("const", "volatile")
 _TAGS = ("struct", "union", "enum", "class")
 
@@ -228,7 +229,7 @@ class _Parser:
             while self._ahead(end).text in ("*", *_QUALIFIERS):
                 end += 1
             return self._ahead(end).text == ")"
-        if after == ")" and (then.kind not in ("sign", "end") or then.text in ("(", "~", "!")):
+        if after == ")" and (then.kind not in ("sign", "end") or then.text in _ONLY_OPERANDS):
             return True
         name = "".join(self._ahead(index).text.strip("'") for index in range(1, end))
         return after in (")", "[") and self._is_type(name)

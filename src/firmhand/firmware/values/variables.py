@@ -147,8 +147,16 @@ class Variables:
             return storage
         if frame.call.guessed or frame.call.sampled:
             return Storage.of(Missing(optimised_out("this frame's registers are not certain")))
+        if self._is_before_its_scope(holder):
+            return Storage.of(Missing(optimised_out("its life begins further on")))
         why = why_not_stored(self._code, frame, code, storage.address, is_fixed=is_fixed)
         return Storage.of(Missing(why)) if why else storage
+
+    def _is_before_its_scope(self, die: Die) -> bool:
+        """armcc gives a register for a whole block, and says how far in the variable takes it."""
+        offset = die.number("start_scope")
+        spans = block.ranges() if offset and (block := die.parent) else []
+        return bool(offset and spans and spans[0].start <= self._pc < spans[0].start + offset)
 
     @cached_property
     def _code(self) -> Code:
