@@ -1,0 +1,1 @@
+"""Why a board that has not crashed is silent, stuck or wrong."""
