@@ -172,7 +172,9 @@ class _Inquiry:
             summarise(self._frames, start),
             tuple(_evidence(scene, self._frames[first or 0]) if scene else ()),
             tuple(unknown),
-            involved(self._walk.code, self._frames, start, source) if place == culprit.place else (),
+            involved(self._walk.code, self._frames, start, source)
+            if place == culprit.place
+            else (),
         )
 
 
