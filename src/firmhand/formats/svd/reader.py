@@ -1,0 +1,235 @@
+"""Read a CMSIS-SVD file, after version 1.3 of its schema."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice, product
+from pathlib import Path, PurePosixPath
+from typing import Self, TypeVar
+
+from firmhand.formats.svd.device import Device, Field, Interrupt, Peripheral, Register
+from firmhand.formats.svd.files import BadSvd, xml_of
+from firmhand.formats.svd.tree import MAX_DEPTH, Node, parse_device, parse_number
+from firmhand.model.memory import ADDRESS_SPACE
+from firmhand.model.text import printable
+
+MAX_ELEMENTS = 250_000  # peripherals, clusters and registers, with arrays unrolled
+MAX_FIELDS = 1024  # of one register
+_MAX_REGISTER_BITS = 1024
+_MAX_NAME_LENGTH = 128
+_MAX_VALUES_OF_A_PATTERN = 256
+_BIT_RANGE = re.compile(r"\[\s*(\d{1,4})\s*(?::\s*(\d{1,4})\s*)?\]")
+_PATTERN = re.compile(r"(?:#|0b)([01x]{1,64})")
+_ACCESSES = {"read": "read-only", "write": "write-only"}  # as some vendors spell them
+_Loaded = TypeVar("_Loaded")
+
+
+def read_svd(source: bytes | Path, member: str | None = None, name: str = "") -> Device:
+    """Plain, .xz or .zip. `member` chooses among the files of a zip; `name` is what to call it."""
+    if not name and (member or isinstance(source, Path)):
+        name = PurePosixPath(member).name if member else getattr(source, "name", "")
+    reader = _Reader(printable(name))
+    return reader.checked(lambda: reader.device(xml_of(source, member)))
+
+
+@dataclass(frozen=True)
+class _Inherited:
+    """What a device, peripheral or cluster says of all the registers in it."""
+
+    size: int = 32
+    access: str = "read-write"
+    reset_value: int | None = None
+    reset_mask: int | None = None
+
+    def within(self, node: Node) -> Self:
+        value, mask = node.number("resetValue"), node.number("resetMask")
+        return type(self)(
+            node.number("size") or self.size,
+            _access(node) or self.access,
+            self.reset_value if value is None else value,
+            self.reset_mask if mask is None else mask,
+        )
+
+
+class _Reader:
+    def __init__(self, file_name: str) -> None:
+        self._file_name = file_name
+        self._elements = 0
+
+    def checked(self, load: Callable[[], _Loaded]) -> _Loaded:
+        try:
+            return load()
+        except BadSvd as problem:
+            raise problem.about(self._file_name) from None
+        except RecursionError:
+            raise BadSvd("is nested too deeply").about(self._file_name) from None
+
+    def device(self, xml: bytes) -> Device:
+        root = parse_device(xml)
+        inherited = _Inherited().within(root)
+        peripherals = [
+            self._peripheral(node, name, index, offset, inherited)
+            for node in root.members()
+            if node.tag == "peripheral"
+            for name, index, offset in self._instances(node)
+        ]
+        if not peripherals:
+            raise BadSvd("describes no peripheral")
+        return Device(printable(root.name), self._file_name, tuple(peripherals), xml)
+
+    def _instances(self, node: Node) -> Iterator[tuple[str, str, int]]:
+        for name, index, offset in node.instances():
+            self._elements += 1
+            if self._elements > MAX_ELEMENTS:
+                raise BadSvd(f"describes more than {MAX_ELEMENTS:,} registers")
+            yield _name(name), index, offset
+
+    def _peripheral(
+        self, node: Node, name: str, index: str, offset: int, inherited: _Inherited
+    ) -> Peripheral:
+        base = node.required("baseAddress") + offset
+        interrupts = tuple(
+            Interrupt(_name(each.findtext("name", "")), number)
+            for each in node.element.iterfind("interrupt")
+            if (number := parse_number(each.findtext("value", ""))) is not None
+        )
+
+        def registers() -> tuple[Register, ...]:
+            found = self._registers(node, (), base, inherited.within(node))
+            return tuple(sorted(found, key=lambda register: register.address))
+
+        group, description = _name(node.text("groupName") or ""), _description(node, index)
+        return Peripheral(
+            name, group, base, description, interrupts, lambda: self.checked(registers)
+        )
+
+    def _registers(
+        self, holder: Node, clusters: tuple[str, ...], base: int, outer: _Inherited
+    ) -> Iterator[Register]:
+        if len(clusters) > MAX_DEPTH:
+            raise holder.problem(f"that is nested in more than {MAX_DEPTH} others")
+        taken: set[str] = set()
+        for node in holder.members():
+            inherited, start = outer.within(node), base + node.required("addressOffset")
+            fields = self._lazy_fields(node, inherited.access)
+            for name, index, offset in self._instances(node):
+                if name in taken and (group := node.text("alternateGroup")):
+                    name = f"{name}_{_name(group)}"
+                taken.add(name)
+                path, address = (*clusters, name), start + offset
+                if node.tag == "cluster":
+                    yield from self._registers(node, path, address, inherited)
+                else:
+                    yield _register(node, ".".join(path), index, address, inherited, fields)
+
+    def _lazy_fields(self, register: Node, access: str) -> Callable[[], tuple[Field, ...]]:
+        def load() -> tuple[Field, ...]:
+            nodes = (node for node in register.members() if node.tag == "field")
+            every = (each for node in nodes for each in _fields(node, register, access))
+            fields = list(islice(every, MAX_FIELDS + 1))
+            if len(fields) > MAX_FIELDS:
+                raise register.problem(f"with more than {MAX_FIELDS:,} fields")
+            return tuple(sorted(fields, key=lambda field: field.offset))
+
+        shared = functools.cache(load)  # among the elements of an array
+        return lambda: self.checked(shared)
+
+
+def _register(
+    node: Node,
+    name: str,
+    index: str,
+    address: int,
+    inherited: _Inherited,
+    fields: Callable[[], tuple[Field, ...]],
+) -> Register:
+    if inherited.size > _MAX_REGISTER_BITS:
+        raise node.problem(f"of {inherited.size} bits")
+    if address + inherited.size // 8 > ADDRESS_SPACE:
+        raise node.problem("that lies outside the 32-bit address space")
+    bits = (1 << inherited.size) - 1
+    mask = bits if inherited.reset_mask is None else inherited.reset_mask & bits
+    return Register(
+        name,
+        address,
+        inherited.size,
+        inherited.access,
+        (inherited.reset_value or 0) & bits,
+        0 if inherited.reset_value is None else mask,
+        node.text("modifiedWriteValues"),
+        _description(node, index),
+        node.text("readAction"),
+        fields,
+    )
+
+
+def _fields(node: Node, register: Node, access: str) -> Iterator[Field]:
+    low, width = _bits(node)
+    if not 0 <= width <= _MAX_REGISTER_BITS or low > _MAX_REGISTER_BITS:
+        raise node.problem("whose bits lie in no register")
+    for name, index, offset in node.instances():
+        if offset > _MAX_REGISTER_BITS:
+            raise node.problem("whose bits lie in no register")
+        yield Field(
+            _name(name),
+            low + offset,
+            width,
+            _access(node) or access,
+            node.text("modifiedWriteValues") or register.text("modifiedWriteValues"),
+            node.text("readAction"),
+            _description(node, index),
+            _value_names(node, "read"),
+            _value_names(node, "write"),
+        )
+
+
+def _bits(field: Node) -> tuple[int, int]:
+    """The lowest bit and the width, from the first node that gives them in any of three forms."""
+    for node in field.lineage:
+        if node.element.find("bitOffset") is not None:
+            width = field.number("bitWidth")
+            return field.required("bitOffset"), 1 if width is None else width
+        if node.element.find("lsb") is not None:
+            ends = field.required("lsb"), field.required("msb")
+        elif match := _BIT_RANGE.fullmatch(node.element.findtext("bitRange", "").strip()):
+            ends = int(match[1]), int(match[2] or match[1])
+        else:
+            continue
+        return min(ends), max(ends) - min(ends) + 1
+    raise field.problem("that does not say which bits it has")
+
+
+def _value_names(field: Node, usage: str) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for values in field.members():
+        if usage not in (values.text("usage") or "read-write"):
+            continue
+        for each in (e for node in values.lineage for e in node.element.iterfind("enumeratedValue")):
+            if name := _name(each.findtext("name", "")):
+                for value in _values(each.findtext("value", "")):
+                    names.setdefault(value, name)
+    return names
+
+
+def _values(text: str) -> Iterator[int]:
+    """In a binary value, x stands for either digit."""
+    if (number := parse_number(text)) is not None:
+        yield number
+    elif match := _PATTERN.fullmatch(text.strip().lower()):
+        choices = product(*("01" if digit == "x" else digit for digit in match[1]))
+        yield from (int("".join(each), 2) for each in islice(choices, _MAX_VALUES_OF_A_PATTERN))
+
+
+def _access(node: Node) -> str | None:
+    access = node.text("access")
+    return access and _name(_ACCESSES.get(access.lower(), access.lower()))
+
+
+def _name(text: str) -> str:
+    return printable(text.strip()[:_MAX_NAME_LENGTH])
+
+
+def _description(node: Node, index: str) -> str:
+    text = (node.text("description") or "").replace("\\n", " ").replace("%s", index or "%s")
+    return printable(" ".join(text.split()))
