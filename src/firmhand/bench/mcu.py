@@ -66,6 +66,7 @@ class Mcu:
         self.observed_s = 0.0
         self.halt_note = ""
         self.our_last_reset = journal.cursor
+        self.is_watched_since_reset = False  # and has seen no reset but ours
         self._board, self._chip, self._journal, self._runtime = board, chip, journal, runtime
         self._crashes = CrashWatch(self.firmware, lambda text: self._note(Kind.FAULT, text))
         self._stop: LiveStop | None = None
@@ -99,6 +100,7 @@ class Mcu:
         self._freeze = WatchdogFreeze(self._chip, leftovers)
         self._stop = self._identified = None
         self._crashes.doubt()
+        self.is_watched_since_reset = False
         if under_reset:
             return self._after_reset("connected under reset")
         state = self.observe()
@@ -197,6 +199,7 @@ class Mcu:
         status = self.probe.status()
         if status.was_reset and self.state:
             self._forget()
+            self.is_watched_since_reset = False
             self._note(Kind.RESET, "the chip was reset, and not by firmhand")
         return status
 
@@ -290,6 +293,7 @@ class Mcu:
         self._forget()
         self._note(Kind.RUN, how)
         self.our_last_reset = self._journal.cursor
+        self.is_watched_since_reset = True
         self.freeze()
         return self.look_at_halt(_OUR_RESET)
 
