@@ -25,7 +25,7 @@ BOARDS = {
 CPP_SUFFIXES = {".cc", ".cpp", ".cxx"}
 
 
-def build_firmware(sources, board, optimise="-O1", flags=(), compiler="gcc"):
+def build_firmware(sources, board, optimise="-O1", flags=(), compiler="gcc", script=None):
     """The ELF of `sources` (relative to firmware/, or absolute) with the common start-up code.
 
     `flags` go to both the compiler and the linker. Do not change the file: it is shared.
@@ -37,7 +37,7 @@ def build_firmware(sources, board, optimise="-O1", flags=(), compiler="gcc"):
     options = [*target, optimise, "-g", "-ffunction-sections", "-fdata-sections", *flags]
     objects = [compile_source(source, options, compiler) for source in own + shared]
 
-    script = COMMON / "boards" / f"{board}.ld"
+    script = script or COMMON / "boards" / f"{board}.ld"
     linker = gcc("g++" if any(source.suffix in CPP_SUFFIXES for source in own) else "gcc")
     command = [linker, *options, "--specs=nano.specs", "-nostartfiles", "-Wl,--gc-sections"]
     command += [f"-L{COMMON}", f"-T{script}", *objects, "-lm"]
