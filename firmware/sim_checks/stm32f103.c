@@ -16,7 +16,7 @@
 #define GPIOC_CRH REGISTER(0x40011004)
 #define GPIOC_IDR REGISTER(0x40011008)
 #define GPIOC_BSRR REGISTER(0x40011010)
-#define TIM2_ARR REGISTER(0x4000002C)
+#define TIM2_PSC REGISTER(0x40000028)
 #define USART1_DR REGISTER(0x40013804)
 #define USART1_CR1 REGISTER(0x4001380C)
 #define SPARE_PAGE ((volatile uint16_t *)0x08020000)
@@ -53,11 +53,11 @@ static void clock_tree(void)
 
 static void clock_gate(void)
 {
-    TIM2_ARR = 5;
+    TIM2_PSC = 5;
     RCC_APB1ENR |= 1;
-    say("%lu", TIM2_ARR);
-    TIM2_ARR = 7;
-    say("%lu", TIM2_ARR);
+    say("%lu", TIM2_PSC);
+    TIM2_PSC = 7;
+    say("%lu", TIM2_PSC);
 }
 
 static void pins(void)

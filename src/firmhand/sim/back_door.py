@@ -51,6 +51,7 @@ class BackDoor:
             "registers": self._registers,
             "peek": validate_call(self._peek),
             "poke": validate_call(self._poke),
+            "drive_pin": validate_call(self._drive_pin),
             "inject": self._inject,
             "clear": lambda: self._inject(**Injections().model_dump()),
         }
@@ -121,10 +122,15 @@ class BackDoor:
     def _poke(self, address: Address, hex: str) -> None:
         self._machine.poke(address, bytes.fromhex(hex))
 
+    def _drive_pin(self, pin: str, high: bool) -> None:
+        self._machine.drive_pin(pin, high)
+
     def _inject(self, /, **changes: Any) -> dict[str, object]:
         spoils_flash = changes.get("read_protected") or changes.get("bad_flash_address") is not None
         if spoils_flash and self._machine.board is not BUILT_IN:
             raise ValueError(f"only the flash of {BUILT_IN.name} can be protected or spoilt")
+        if changes.get("dead_crystal") and self._machine.board is not BUILT_IN:
+            raise ValueError(f"only {BUILT_IN.name} has a crystal")
         self._injections.update(changes)
         if changes.get("only_under_reset"):
             self._machine.debug.halted_out_of_reset = False

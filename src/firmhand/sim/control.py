@@ -69,6 +69,10 @@ class Control:
     def poke(self, address: int, data: bytes) -> None:
         self.request("poke", address=address, hex=data.hex())
 
+    def drive_pin(self, pin: str, high: bool) -> None:
+        """Hold an input of the built-in board, such as "PA0", at a level."""
+        self.request("drive_pin", pin=pin, high=high)
+
     def inject(self, **changes: object) -> None:
         """Set fields of `injection.Injections`; the others stay as they are."""
         self.request("inject", **changes)
@@ -104,7 +108,8 @@ def _parse_setting(setting: str) -> tuple[str, object]:
 def main(url: str, command: str, settings: tuple[str, ...]) -> None:
     """Send COMMAND to the simulator whose control address is URL, and print the result as JSON.
 
-    The commands are packets, log, clear_log, state, registers, peek, poke, inject and clear.
+    The commands are packets, log, clear_log, state, registers, peek, poke, drive_pin, inject and
+    clear.
     """
     try:
         result = Control(url).request(command, **dict(map(_parse_setting, settings)))

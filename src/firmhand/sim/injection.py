@@ -23,6 +23,7 @@ class Injections(BaseModel):
     locked: bool = False
     read_protected: bool = False
     bad_flash_address: NonNegativeInt | None = None
+    dead_crystal: bool = False
 
     def update(self, changes: dict[str, object]) -> None:
         """All of the changes, or none when one is invalid."""

@@ -52,6 +52,9 @@ class Machine(ABC):
         self.debug = CoreDebug(self)
         self.traps_changed()
 
+    def drive_pin(self, name: str, is_high: bool) -> None:
+        raise ValueError(f"the pins of {self.board.name} cannot be driven")
+
     def halt(self, reason: HaltReason) -> None:
         self._stop()
         self.halted = True

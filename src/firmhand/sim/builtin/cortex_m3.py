@@ -15,7 +15,7 @@ from firmhand.sim.architecture import (
 from firmhand.sim.boards import Board
 from firmhand.sim.builtin import system_control as scb
 from firmhand.sim.builtin.bus import Bus, Memory
-from firmhand.sim.builtin.clock import Clock
+from firmhand.sim.builtin.clock import Clock, Timer
 from firmhand.sim.builtin.device_access import DeviceAccess
 from firmhand.sim.builtin.engine import Engine, Event, Outcome, Traps
 from firmhand.sim.builtin.exceptions import EXC_RETURN_PREFIX, Exceptions, LockupError
@@ -28,6 +28,7 @@ _CYCLES_PER_INSTRUCTION = 2
 _MAX_INSTRUCTIONS_PER_S = 8_000_000  # more, and timers would fall behind on a slow host
 _SHORT_SLICE_CYCLES = 24  # Unicorn does not say how far a slice got that ended early
 _SLICE_S = 0.001
+_SLICES_TO_SERVE = 6
 _BATCH_S = 0.005
 _IDLE_S = 0.05
 _MAX_LAG_S = 0.1
@@ -65,21 +66,54 @@ class CortexM3(Machine):
     @abstractmethod
     def _take_outside_input(self) -> None: ...
 
+    @abstractmethod
+    def _obey_watchdog(self) -> None: ...
+
+    @abstractmethod
+    def _timers_without_core(self) -> list[Timer]:
+        """Those that go on while the core is halted or locked up."""
+
     def advance(self) -> float | None:
         began_s = time.monotonic()
         self._time_s = max(self._time_s, began_s - _MAX_LAG_S)
         self._take_outside_input()
+        if not self.running:
+            return None if self.in_reset else self._advance_without_core(began_s)
         until_s = began_s + _BATCH_S
         while self.running and self._time_s < until_s and time.monotonic() < until_s:
-            cycles_before, hz = self._clock.cycles, self._clock.hz
-            self._run_slice(until_s - self._time_s)
-            self._time_s += (self._clock.cycles - cycles_before) / hz
+            self._spend_slice(until_s)
+        self._serve_interrupts()
         if not self.running:
-            return None
+            return _IDLE_S
         now_s = time.monotonic()
         quiet_s = self._clock.cycles_to_event(_IDLE_S) / self._clock.hz if self._is_idle else 0
         # Resting as long as it worked leaves half a core, and the lock, to others.
         return max(self._time_s + quiet_s - now_s, now_s - began_s)
+
+    def _spend_slice(self, until_s: float) -> None:
+        cycles_before, hz = self._clock.cycles, self._clock.hz
+        self._run_slice(until_s - self._time_s)
+        self._time_s += (self._clock.cycles - cycles_before) / hz
+        self._obey_watchdog()
+
+    def _serve_interrupts(self) -> None:
+        """Slices end on timer events, so a debugger would find an interrupt due at every look."""
+        for _ in range(_SLICES_TO_SERVE):
+            vector = self._most_urgent()
+            is_due = (
+                vector and self._nvic.priority_of(vector) < self._exceptions.execution_priority()
+            )
+            if not self.running or not (is_due or (self._nvic.active and not self._is_idle)):
+                return
+            self._spend_slice(self._time_s)
+
+    def _advance_without_core(self, now_s: float) -> float:
+        cycles = int(max(0, now_s - self._time_s) * self._clock.hz)
+        self._time_s = max(self._time_s, now_s)
+        for timer in self._timers_without_core():
+            timer.elapse(cycles)
+        self._obey_watchdog()
+        return _IDLE_S
 
     def step(self) -> None:
         """An exception that is due, or that the instruction raises, is entered and no more."""
@@ -258,8 +292,10 @@ class CortexM3(Machine):
     def _return_from_exception(self, exc_return: int) -> None:
         if fault := self._exceptions.leave(exc_return):
             self._entered(fault)
-        elif self._scb.words[scb.SCR] & scb.SCR_SLEEPONEXIT and not self._registers.exception:
+            return
+        if self._scb.words[scb.SCR] & scb.SCR_SLEEPONEXIT and not self._registers.exception:
             self._sleeping = True
+        self._take_exception()  # tail-chaining
 
     def _fail_fetch(self, pc: int) -> None:
         forbidden = any(pc in region for region in _NEVER_EXECUTABLE)

@@ -1,26 +1,41 @@
 """The STM32F103RC: its memories and peripherals around the built-in core."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
 from firmhand.sim.boards import Board
 from firmhand.sim.builtin.bus import BitBand, Bus, Device, Memory
-from firmhand.sim.builtin.clock import Clock
+from firmhand.sim.builtin.clock import Clock, Timer
 from firmhand.sim.builtin.cortex_m3 import CortexM3
 from firmhand.sim.builtin.nvic import Nvic
 from firmhand.sim.errors import BusError
 from firmhand.sim.injection import Injections
 from firmhand.sim.stm32f103 import dbgmcu, system_memory
+from firmhand.sim.stm32f103.exti import Afio, Exti
 from firmhand.sim.stm32f103.flash import FlashController
 from firmhand.sim.stm32f103.gpio import Gpio
-from firmhand.sim.stm32f103.rcc import AHBENR, APB1ENR, APB2ENR, HSI_HZ, Gate, Rcc
+from firmhand.sim.stm32f103.rcc import (
+    AHBENR,
+    APB1ENR,
+    APB2ENR,
+    HSI_HZ,
+    IWDGRSTF,
+    SFTRSTF,
+    Gate,
+    Rcc,
+)
+from firmhand.sim.stm32f103.timer import GeneralTimer
 from firmhand.sim.stm32f103.usart import Usart
+from firmhand.sim.stm32f103.watchdog import Watchdog
 
 _RAM_BASE, _RAM_BYTES = 0x2000_0000, 48 * 1024
 _PERIPHERAL_BASE = 0x4000_0000
 _BIT_BAND_DISTANCE = 0x0200_0000
 _INTERRUPTS = 60
-_USART1_IRQ = 37
+_USART1_IRQ, _USART1_GATE = 37, Gate(APB2ENR, 14)
+_PORTS = "ABCDEFG"
+_PIN_NAME = re.compile(rf"P([{_PORTS}])(\d|1[0-5])")
 
 # RM0008's memory map: the address of each block, and its clock gate.
 _PERIPHERALS: dict[str, tuple[int, Gate | None]] = {
@@ -41,15 +56,13 @@ _PERIPHERALS: dict[str, tuple[int, Gate | None]] = {
     "DAC": (0x4000_7400, Gate(APB1ENR, 29)),
     "AFIO": (0x4001_0000, Gate(APB2ENR, 0)),
     "EXTI": (0x4001_0400, None),
-    **{
-        f"GPIO{p}": (0x4001_0800 + 0x400 * n, Gate(APB2ENR, 2 + n)) for n, p in enumerate("ABCDEFG")
-    },
+    **{f"GPIO{p}": (0x4001_0800 + 0x400 * n, Gate(APB2ENR, 2 + n)) for n, p in enumerate(_PORTS)},
     "ADC1": (0x4001_2400, Gate(APB2ENR, 9)),
     "ADC2": (0x4001_2800, Gate(APB2ENR, 10)),
     "TIM1": (0x4001_2C00, Gate(APB2ENR, 11)),
     "SPI1": (0x4001_3000, Gate(APB2ENR, 12)),
     "TIM8": (0x4001_3400, Gate(APB2ENR, 13)),
-    "USART1": (0x4001_3800, Gate(APB2ENR, 14)),
+    "USART1": (0x4001_3800, _USART1_GATE),
     "ADC3": (0x4001_3C00, Gate(APB2ENR, 15)),
     "SDIO": (0x4001_8000, Gate(AHBENR, 10)),
     "DMA1": (0x4002_0000, Gate(AHBENR, 0)),
@@ -59,6 +72,8 @@ _PERIPHERALS: dict[str, tuple[int, Gate | None]] = {
     "CRC": (0x4002_3000, Gate(AHBENR, 6)),
 }
 _OTHER_USART_IRQS = {"USART2": 38, "USART3": 39, "USART4": 52, "USART5": 53}
+# TIM2 to TIM4: the interrupt of each, and its bit in DBGMCU.
+_TIMERS = ((28, dbgmcu.TIM2_STOP), (29, dbgmcu.TIM3_STOP), (30, dbgmcu.TIM4_STOP))
 
 
 class Stm32f103(CortexM3):
@@ -67,19 +82,34 @@ class Stm32f103(CortexM3):
     ) -> None:
         self._injections = injections
         clock, nvic = Clock(HSI_HZ), Nvic(_INTERRUPTS)
-        rcc = Rcc(clock)
+        self._transmit = transmit
+        self._rcc = rcc = Rcc(clock, injections)
         flash = FlashController(board.boot_address, board.flash_bytes, injections)
         self._flash = flash.memory
         self._ram = Memory((_RAM_BASE,), bytearray(_RAM_BYTES))
-        self._console = Usart(transmit, partial(nvic.set_line, _USART1_IRQ))
+        self._console = Usart(self._send_on_pin, partial(nvic.set_line, _USART1_IRQ), clock)
+        self._watchdog = Watchdog(clock)
+        self._afio = Afio()
+        exti = Exti(self._afio, nvic.set_line)
+        self._ports = {name: Gpio(partial(exti.see_pins, n)) for n, name in enumerate(_PORTS)}
         self._dbgmcu = dbgmcu.Dbgmcu()
 
-        self._peripherals: dict[str, Device] = {
-            name: Gpio() if name.startswith("GPIO") else Device() for name in _PERIPHERALS
-        }
+        self._peripherals: dict[str, Device] = {name: Device() for name in _PERIPHERALS}
+        self._peripherals |= {f"GPIO{name}": port for name, port in self._ports.items()}
+        self._peripherals |= {"IWDG": self._watchdog, "AFIO": self._afio, "EXTI": exti}
         self._peripherals |= {"RCC": rcc, "FLASH": flash, "USART1": self._console}
         for name, irq in _OTHER_USART_IRQS.items():
-            self._peripherals[name] = Usart(lambda unheard: None, partial(nvic.set_line, irq))
+            self._peripherals[name] = Usart(
+                lambda unheard: None, partial(nvic.set_line, irq), clock
+            )
+        self._freezable: dict[int, Timer] = {dbgmcu.IWDG_STOP: self._watchdog}
+        for index, (irq, stop_bit) in enumerate(_TIMERS):
+            self._peripherals[f"TIM{2 + index}"] = self._freezable[stop_bit] = GeneralTimer(
+                partial(nvic.set_line, irq),
+                partial(rcc.is_clocked, Gate(APB1ENR, index)),
+                rcc.cycles_per_apb1_timer_clock,
+            )
+        clock.timers += self._freezable.values()
 
         bus = Bus([self._ram, self._flash])
         for name, (base, gate) in _PERIPHERALS.items():
@@ -102,8 +132,20 @@ class Stm32f103(CortexM3):
         self._console.waiting.extend(data)
         self.wake.set()
 
+    def drive_pin(self, name: str, is_high: bool) -> None:
+        if not (match := _PIN_NAME.fullmatch(name.upper())):
+            raise ValueError(f"{name!r} is not one of the pins PA0 to P{_PORTS[-1]}15")
+        self._ports[match[1]].drive(int(match[2]), is_high)
+        self.wake.set()
+
+    def reset(self, *, core_only: bool = False) -> None:
+        if not (core_only or self.in_reset):
+            self._rcc.note_reset(IWDGRSTF if self._watchdog.has_expired else SFTRSTF)
+        super().reset(core_only=core_only)
+
     def lose_power(self) -> None:
         super().lose_power()
+        self._rcc.lose_power()
         self._dbgmcu.reset()
         self._ram.store(0, bytes(_RAM_BYTES))
 
@@ -112,4 +154,18 @@ class Stm32f103(CortexM3):
             device.reset()
 
     def _take_outside_input(self) -> None:
-        self._console.update()
+        if self._rcc.is_clocked(_USART1_GATE):
+            self._console.update()
+
+    def _obey_watchdog(self) -> None:
+        if self._watchdog.has_expired:
+            self.reset()
+
+    def _timers_without_core(self) -> list[Timer]:
+        timers = self._freezable.items()
+        return [timer for bit, timer in timers if not (self.halted and self._dbgmcu.freezes(bit))]
+
+    def _send_on_pin(self, data: bytes) -> None:
+        port, pin = ("B", 6) if self._afio.remaps_usart1() else ("A", 9)
+        if self._ports[port].is_alternate_output(pin):
+            self._transmit(data)
