@@ -11,6 +11,7 @@ from firmhand.bench.console import Console
 from firmhand.bench.elves import Elves
 from firmhand.bench.mcu import Mcu
 from firmhand.bench.probe_link import ProbeLink
+from firmhand.bench.svds import Svds
 from firmhand.config.paths import runtime_folder
 from firmhand.config.project import BoardConfig
 from firmhand.journal.store import Journal
@@ -35,6 +36,7 @@ class Board:
         self.mark = journal.cursor  # where `wait_for` looks back to
         self.answered_line: tuple[int, Event | None] = (0, None)
         self._journal, self._project, self._idle_s = journal, project, idle_s
+        self.svds = Svds(project, lambda: self.config)
         self.mcu = self._new_mcu()
         self.console = self._new_console()
         self._lease = threading.Lock()
@@ -47,7 +49,7 @@ class Board:
         self._poller.start()
 
     def _new_mcu(self) -> Mcu:
-        link = ProbeLink(self.name, self.config, self._journal, self._project)
+        link = ProbeLink(self.name, self.config, self._journal, self._project, self.svds)
         elves = Elves(self.name, self.config, self._project)
         return Mcu(
             self.name,

@@ -16,6 +16,7 @@ from firmhand.config.paths import runtime_folder, write_atomically
 from firmhand.firmware.identity import Fingerprint
 from firmhand.formats import core_file
 from firmhand.formats.elf import MAX_ELF_BYTES, ElfFile
+from firmhand.formats.svd import Device, read_svd
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import ADDRESS_SPACE, MemoryMap, Segment, Span, is_device
 from firmhand.model.text import printable
@@ -54,6 +55,7 @@ class Manifest(BaseModel):
     events: list[str]
     output: list[str]
     elves: list[SavedElf]  # one for each attachment
+    svd: str | None = None  # the name of a last attachment, which is zipped
 
 
 class SavedMemory:
@@ -95,7 +97,9 @@ class Dump(SavedMemory):
         super().__init__(core.segments, manifest.memory_map, "the dump does not hold it")
         self._programs = Programs(project)
         self._embedded = []
-        for saved, content in zip(manifest.elves, core.attachments, strict=True):
+        elves = list(core.attachments)
+        self._packed_svd = elves.pop() if manifest.svd and elves else None
+        for saved, content in zip(manifest.elves, elves, strict=True):
             elf = ElfFile(project / PureWindowsPath(saved.name).name, content, saved.modified_s)
             self._embedded.append(
                 Candidate(printable(saved.name), Fingerprint(elf, saved.patches), is_copy=False)
@@ -107,6 +111,10 @@ class Dump(SavedMemory):
         except Unreadable as error:
             error.next_step = f"Its memory is {listed(plain_spans(self.segments))}."
             raise
+
+    @functools.cached_property
+    def svd(self) -> Device | None:
+        return read_svd(self._packed_svd, self.manifest.svd or "") if self._packed_svd else None
 
     def has_embedded(self, candidate: Candidate) -> bool:
         return candidate in self._embedded

@@ -14,6 +14,7 @@ from firmhand.bench.breakpoints import Breakpoint, Breakpoints
 from firmhand.bench.causes import Cause, Judge
 from firmhand.bench.crash_watch import CrashWatch
 from firmhand.bench.elves import Elves
+from firmhand.bench.guarded_probe import GuardedProbe
 from firmhand.bench.identified import Identified
 from firmhand.bench.leftovers import Leftovers
 from firmhand.bench.live import CachedMemory, LiveStop
@@ -24,7 +25,7 @@ from firmhand.journal.store import Journal
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind, Source
 from firmhand.model.memory import Span
-from firmhand.model.probe import Connection, CoreStatus, Probe, ResetMethod
+from firmhand.model.probe import Connection, CoreStatus, ResetMethod
 from firmhand.model.traps import Stepped
 
 _ASKED_FOR = Cause("halt", "request")
@@ -74,7 +75,7 @@ class Mcu:
         self._awaiting_copy: Breakpoint | None = None
 
     @property
-    def probe(self) -> Probe:
+    def probe(self) -> GuardedProbe:
         assert self.link.probe, "attach first"
         return self.link.probe
 
@@ -112,7 +113,7 @@ class Mcu:
             with contextlib.suppress(FirmhandError):
                 self._disarm()
                 if self.state.run != "halted":
-                    self._freeze.undo(self.probe)
+                    self._freeze.undo(self.probe.unguarded)
         self.state = None
         self.link.close(why)
 
@@ -211,7 +212,7 @@ class Mcu:
             self._note(Kind.RUN, f"halted {self.look_at_halt(_ASKED_FOR).where}")
 
     def freeze(self) -> None:
-        self.halt_note = self._freeze.apply(self.probe)
+        self.halt_note = self._freeze.apply(self.probe.unguarded)
 
     def resume(self, *, quietly: bool = False) -> None:
         if (stop := self._stop) is None:
@@ -257,7 +258,7 @@ class Mcu:
         if in_force:
             self.freeze()  # a watchdog would not wait for us to notice the stop
         elif self._stop is None:
-            self._freeze.undo(self.probe)
+            self._freeze.undo(self.probe.unguarded)
         in_ram = self.arming.arm(in_force)
         if self._stop:
             return

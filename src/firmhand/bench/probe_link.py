@@ -4,8 +4,9 @@ from pathlib import Path
 
 from firmhand import system
 from firmhand.bench.device_lock import DeviceLock
+from firmhand.bench.guarded_probe import GuardedProbe
+from firmhand.bench.svds import Svds
 from firmhand.config.project import BoardConfig
-from firmhand.drivers.probes.isolated import IsolatedProbe
 from firmhand.journal.store import Journal
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind, Source
@@ -34,16 +35,19 @@ def choose_probe(listing: ProbeListing, wanted: str | None) -> ProbeInfo:
 
 
 class ProbeLink:
-    def __init__(self, board: str, config: BoardConfig, journal: Journal, project: Path) -> None:
+    def __init__(
+        self, board: str, config: BoardConfig, journal: Journal, project: Path, svds: Svds
+    ) -> None:
+        self._svds = svds
         self._board, self._config, self._journal, self._project = board, config, journal, project
-        self.probe: IsolatedProbe | None = None
+        self.probe: GuardedProbe | None = None
         self.connection: Connection | None = None  # stays after closing, as the last one known
         self.problem: FirmhandError | None = None
         self._device: DeviceLock | None = None
 
-    def open(self, *, under_reset: bool = False) -> IsolatedProbe:
+    def open(self, *, under_reset: bool = False) -> GuardedProbe:
         config = self._config
-        probe = IsolatedProbe(config.backend)
+        probe = GuardedProbe(config.backend, config.chip or "", self._svds)
         wiring = Wiring(config.chip or GENERIC_CHIP, config.wire, config.clock_hz, under_reset)
         try:
             info = choose_probe(probe.find_probes(config.probe), config.probe)
@@ -69,7 +73,7 @@ class ProbeLink:
             self._let_go(self.probe)
             self._journal.add(self._board, Source.PROBE, Kind.LINK_LOST, error.seen)
 
-    def _let_go(self, probe: IsolatedProbe) -> None:
+    def _let_go(self, probe: GuardedProbe) -> None:
         self.probe = None
         probe.close()
         if self._device:

@@ -81,6 +81,8 @@ class BoardConfig(_Table):
     clock_hz: Annotated[Number, Field(ge=1_000, le=100_000_000)] = 4_000_000
     elf: Annotated[tuple[FilePath, ...], OneOrMany] = ()
     image: FilePath | None = None
+    svd: FilePath | None = None
+    crystal_hz: Annotated[Number, Field(ge=1_000, le=1_000_000_000)] | None = None
     console: Annotated[Text, AfterValidator(_console_address)] | None = None
     baud: Annotated[Number, Field(gt=0, le=100_000_000)] = 115_200
     actuators: bool = False

@@ -39,6 +39,12 @@ class ChipMatch:
 
 
 @dataclass(frozen=True)
+class SvdFile:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True)
 class Wiring:
     chip: str
     wire: Literal["swd", "jtag"]
@@ -106,6 +112,8 @@ class Catalogue(Protocol):
     def find_probes(self, probe_id: str | None) -> ProbeListing: ...
 
     def match_chip(self, name: str) -> ChipMatch: ...
+
+    def find_svd(self, chip: str) -> SvdFile | None: ...
 
 
 class Probe(Catalogue, Core, Flasher, Protocol):

@@ -14,6 +14,7 @@ from firmhand.config.paths import shown
 from firmhand.model.deadline import Deadline
 from firmhand.model.effects import Effect
 from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
+from firmhand.model.probe import Probe
 from firmhand.ops.jobs import Jobs
 from firmhand.ops.policy.policy import Policy
 from firmhand.ops.policy.request import Caller, Devices, Request
@@ -95,6 +96,11 @@ class Target:
             self.lease().attach()
             self._attached = True
         return board.mcu
+
+    @property
+    def attached_probe(self) -> Probe | None:
+        """If this call has the use of it already."""
+        return self.board.mcu.link.probe if self._attached else None
 
     def require_console(self) -> Console:
         self.board.check_not_released()

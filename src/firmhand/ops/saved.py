@@ -5,6 +5,8 @@ from functools import cached_property
 from firmhand.bench.dumps import Dump, Dumps
 from firmhand.bench.identified import Identified
 from firmhand.firmware.mpu import RawRegion
+from firmhand.firmware.peripherals import Peripherals
+from firmhand.formats.svd import Device
 from firmhand.model.errors import FirmhandError
 from firmhand.model.target import Stopped
 from firmhand.model.text import printable, suggestion
@@ -51,6 +53,13 @@ class Saved:
 
     def known_firmware(self) -> KnownFirmware:
         return KnownFirmware.of(self._firmware)
+
+    def svd(self) -> Device | None:
+        return self.memory.svd
+
+    def peripherals(self) -> Peripherals | None:
+        device = self.svd()
+        return device and Peripherals(device, self.memory)
 
     def earlier_events(self) -> list[str]:
         return list(map(printable, self._manifest.events))

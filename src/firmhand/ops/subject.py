@@ -6,7 +6,9 @@ from typing import Protocol, Self
 from firmhand.bench.identified import Identified
 from firmhand.bench.system_registers import read_mpu_regions
 from firmhand.firmware.mpu import RawRegion
+from firmhand.firmware.peripherals import Peripherals
 from firmhand.firmware.program import Program
+from firmhand.formats.svd import Device
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import MemoryMap
 from firmhand.model.target import Memory, Stopped
@@ -70,6 +72,14 @@ class Subject(Protocol):
         """The best that is known without opening a probe."""
         ...
 
+    def svd(self) -> Device | None:
+        """Opens no probe. Raises `bad_svd`."""
+        ...
+
+    def peripherals(self) -> Peripherals | None:
+        """None without an SVD. Raises `bad_svd`."""
+        ...
+
     def earlier_events(self) -> list[str]: ...
 
     def last_output(self) -> list[str]: ...
@@ -121,6 +131,14 @@ class Live:
             next(iter(candidates.problems), None),
             caveat=f"From {names} as built, not checked against a board.",
         )
+
+    def svd(self) -> Device | None:
+        return self.target.board.svds.device(self.target.attached_probe)
+
+    def peripherals(self) -> Peripherals | None:
+        memory = self.memory
+        device = self.svd()
+        return device and Peripherals(device, memory)
 
     def earlier_events(self) -> list[str]:
         return history.earlier_events(self.target)

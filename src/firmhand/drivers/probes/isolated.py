@@ -13,6 +13,7 @@ from firmhand.model.probe import (
     ProbeListing,
     Progress,
     ResetMethod,
+    SvdFile,
     Wiring,
 )
 from firmhand.model.traps import Stepped, TrapLimits, Traps
@@ -77,6 +78,9 @@ class IsolatedProbe:
 
     def match_chip(self, name: str) -> ChipMatch:
         return self._ask(ChipMatch, "match_chip", name, timeout_s=_PACK_TIMEOUT_S)
+
+    def find_svd(self, chip: str) -> SvdFile | None:
+        return self._ask(SvdFile, "find_svd", chip, timeout_s=_PACK_TIMEOUT_S)
 
     def open(self, probe_id: str, wiring: Wiring, progress: Progress) -> Connection:
         connection = self._ask(

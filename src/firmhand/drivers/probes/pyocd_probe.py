@@ -15,7 +15,7 @@ from pyocd.core import exceptions
 from pyocd.core.target import Target
 
 from firmhand.drivers.probes import debug_registers as reg
-from firmhand.drivers.probes import pyocd_connect, pyocd_flash
+from firmhand.drivers.probes import pyocd_connect, pyocd_flash, pyocd_svd
 from firmhand.drivers.probes.comparators import Comparators
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import Segment, is_device
@@ -26,6 +26,7 @@ from firmhand.model.probe import (
     ProbeListing,
     Progress,
     ResetMethod,
+    SvdFile,
     Wiring,
 )
 from firmhand.model.traps import Stepped, StoppedBy, TrapLimits, Traps, Watch
@@ -91,6 +92,9 @@ class PyocdProbe:
 
     def match_chip(self, name: str) -> ChipMatch:
         return pyocd_connect.match_chip(name)
+
+    def find_svd(self, chip: str) -> SvdFile | None:
+        return pyocd_svd.find_svd(chip)
 
     @_explained
     def open(self, probe_id: str, wiring: Wiring, progress: Progress) -> Connection:

@@ -1,8 +1,7 @@
 """A target's registers, by the names in its SVD."""
 
-from firmhand.firmware.peripherals.effects import read_effect
+from firmhand.firmware.peripherals.guard import Guard
 from firmhand.formats.svd import Device, Peripheral, Register
-from firmhand.model.errors import Unreadable
 from firmhand.model.memory import Span
 from firmhand.model.target import Memory
 
@@ -10,7 +9,7 @@ from firmhand.model.target import Memory
 class Peripherals:
     def __init__(self, device: Device, memory: Memory) -> None:
         self.device = device
-        self._memory = memory
+        self.guard = Guard(lambda: device, device.name, memory)
 
     def has(self, path: str) -> bool:
         return self.device.find(path) is not None
@@ -20,12 +19,11 @@ class Peripherals:
         named = self.device.find(path)
         if named is None:
             raise KeyError(path)
-        span = named.register.span
-        for each in self.device.registers_in(span):
-            if effect := read_effect(each, self._memory):
-                raise Unreadable(span.start, f"it is {each}, and {effect}")
-        value = int.from_bytes(self._memory.read(span.start, span.length), "little")
+        value = self.read(named.register)
         return named.field.of(value) if named.field else value
+
+    def read(self, register: Register) -> int:
+        return int.from_bytes(self.guard.read(register.address, register.span.length), "little")
 
     def register_at(self, address: int) -> tuple[Peripheral, Register] | None:
         found = self.device.registers_in(Span.at(address, 1))
@@ -33,5 +31,4 @@ class Peripherals:
 
     def interrupt_name(self, number: int) -> str | None:
         """0 is the first interrupt after SysTick."""
-        every = (each for owner in self.device.peripherals for each in owner.interrupts)
-        return next((each.name for each in every if each.number == number), None)
+        return self.device.interrupt_name(number)

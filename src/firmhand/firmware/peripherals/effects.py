@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from firmhand.formats.svd import Named, Peripheral
 from firmhand.model.target import Memory
 
-_TAKES_DATA = "a read takes data that the firmware is waiting for"
+TAKES_DATA = "a read takes data that the firmware is waiting for"
 _CLEARS_FLAGS = "a read clears flags that the firmware may not have seen"
 _READ_ACTIONS = {"clear": "a read clears it", "set": "a read sets it"}
 _SAID_TO_CLEAR = re.compile(
@@ -52,19 +52,19 @@ _RULES = (
     _Rule(r"TIM.*", "DMAR|DMATB", "a read moves a DMA burst on"),
     _Rule(r".*RTC", "TR|SSR", "a read freezes the calendar until DR is read", "DR"),
     _Rule(r".*RTC", "TIME|SS", "a read freezes the calendar until DATE is read", "DATE"),
-    _Rule(r".*ADC.*", "JDR|CDR", _TAKES_DATA, unless="CR2.JSWSTART"),
+    _Rule(r".*ADC.*", "JDR|CDR", TAKES_DATA, unless="CR2.JSWSTART"),
     _Rule(r"HSEM", r"RLR\d*", "a read takes the semaphore"),
     _Rule(r"ETH.*", "DMAMFBOCR|MACPMTCSR|PTPTSSR|MMC[RT]IR", _CLEARS_FLAGS),
     # The 16550, and the cells that many vendors license.
     _Rule(_SERIAL, "IIR|LSR|MSR|USR", _CLEARS_FLAGS, "LSR"),
     _Rule(r".*I2C.*", r"(?:IC_)?CLR_\w+", _CLEARS_FLAGS),
     _Rule(r".*(?:SSI|SPI).*", r"(?:TXO|RXO|RXU|MST)?ICR", _CLEARS_FLAGS, "RXUICR"),
-    _Rule(r".*ADC.*", r"RESULT|RES|R[A-P]?\d*|G?DR\d*|GDAT|SEQ\w?_GDAT|[CL]C?DR\d*", _TAKES_DATA),
-    _Rule(r".*RNG.*", r"OR|RANDOM\w*|ODATA|ENT\d*", _TAKES_DATA),
+    _Rule(r".*ADC.*", r"RESULT|RES|R[A-P]?\d*|G?DR\d*|GDAT|SEQ\w?_GDAT|[CL]C?DR\d*", TAKES_DATA),
+    _Rule(r".*RNG.*", r"OR|RANDOM\w*|ODATA|ENT\d*", TAKES_DATA),
     _Rule(r"(?:FLEX)?CAN.*", r"TIMER|CS\d*", "a read locks or unlocks a mailbox", "IFLAG1"),
     _Rule(r"CAN.*", "ICR", _CLEARS_FLAGS, "RFS"),
-    _Rule(r"FLEXIO.*", r"SHIFTBUF\w*", _TAKES_DATA),
-    _Rule(r"MU.*", r"RR\d*", _TAKES_DATA),
+    _Rule(r"FLEXIO.*", r"SHIFTBUF\w*", TAKES_DATA),
+    _Rule(r"MU.*", r"RR\d*", TAKES_DATA),
     # Microchip's SAM3, SAM4 and SAMx7.
     _Rule(r"(?:TC|TWI|SPI|SSC|RTT|PIO|PWM|ACC)\w*", r"I?SR\d*", _CLEARS_FLAGS, "WPMR"),
     # RP2040 and RP2350.
@@ -87,7 +87,7 @@ def read_effect(named: Named, memory: Memory) -> str | None:
             return rule.effect
     is_plain = "PSEL" in clusters or _PLAIN_HOLDERS.fullmatch(peripheral.name.upper())
     if not is_plain and _DATA.fullmatch(name.rstrip("0123456789") or name):
-        return _TAKES_DATA
+        return TAKES_DATA
     if (capture := _CAPTURE.fullmatch(name)) and _is_capturing(peripheral, capture, memory):
         return "the channel captures, and a read clears its flag"
     texts = (register.description, *(field.description for field in register.fields))

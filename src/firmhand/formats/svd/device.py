@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from firmhand.model.memory import Span
 
+WRITE_ONLY_ACCESSES = ("write-only", "writeonce")
 _NO_BRACKETS = str.maketrans("", "", "[] ")
 
 
@@ -71,6 +72,12 @@ class Register:
     def read_action(self) -> str | None:
         """Its own, or that of any of its fields."""
         return self._read_action or next(filter(None, (f.read_action for f in self.fields)), None)
+
+    @property
+    def is_readable(self) -> bool:
+        if self.access not in WRITE_ONLY_ACCESSES:
+            return True
+        return any(field.access not in WRITE_ONLY_ACCESSES for field in self.fields)
 
     @property
     def span(self) -> Span:
@@ -161,6 +168,10 @@ class Device:
             for address in (span.start - longest, span.end)
         )
         return [named for named in ordered[first:last] if named.register.span.overlap(span)]
+
+    def interrupt_name(self, number: int) -> str | None:
+        every = (each for owner in self.peripherals for each in owner.interrupts)
+        return next((each.name for each in every if each.number == number), None)
 
     @cached_property
     def _peripherals_by_key(self) -> dict[str, Peripheral]:

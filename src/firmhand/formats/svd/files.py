@@ -13,7 +13,7 @@ from firmhand.model.text import printable
 MAX_SVD_BYTES = 128 << 20  # the largest in pyOCD's bundle has 24 MiB
 _XZ_MAGIC, _ZIP_MAGIC = b"\xfd7zXZ\x00", b"PK\x03\x04"
 # zipfile raises RuntimeError for a password, and for a method of compression that it lacks.
-_DAMAGE = (lzma.LZMAError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError)
+_DAMAGE = (lzma.LZMAError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
 class BadSvd(Exception):
@@ -27,15 +27,16 @@ class BadSvd(Exception):
         )
 
 
-def xml_of(source: bytes | Path, member: str | None = None) -> bytes:
-    """`member` chooses among the files of a zip."""
+def xml_of(source: bytes | Path) -> bytes:
+    if isinstance(source, Path) and not source.is_file():
+        raise BadSvd("is not a file" if source.exists() else "does not exist")
     try:
         with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as stream:
             magic = stream.read(len(_XZ_MAGIC))
             stream.seek(0)
             if magic.startswith(_ZIP_MAGIC):
                 with zipfile.ZipFile(stream) as archive:
-                    return _bounded(archive.open(member or _only_svd(archive)))
+                    return _bounded(archive.open(_only_svd(archive)))
             return _bounded(lzma.open(stream) if magic == _XZ_MAGIC else stream)  # noqa: SIM115
     except OSError as error:
         raise BadSvd(f"cannot be read: {error.strerror or error}") from None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice, product
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Self, TypeVar
 
 from firmhand.formats.svd.device import Device, Field, Interrupt, Peripheral, Register
@@ -25,12 +25,10 @@ _ACCESSES = {"read": "read-only", "write": "write-only"}  # as some vendors spel
 _Loaded = TypeVar("_Loaded")
 
 
-def read_svd(source: bytes | Path, member: str | None = None, name: str = "") -> Device:
-    """Plain, .xz or .zip. `member` chooses among the files of a zip; `name` is what to call it."""
-    if not name and (member or isinstance(source, Path)):
-        name = PurePosixPath(member).name if member else getattr(source, "name", "")
-    reader = _Reader(printable(name))
-    return reader.checked(lambda: reader.device(xml_of(source, member)))
+def read_svd(source: bytes | Path, name: str = "") -> Device:
+    """Plain, .xz or .zip. `name` is what answers call a file that is given as bytes."""
+    reader = _Reader(printable(source.name if isinstance(source, Path) else name))
+    return reader.checked(lambda: reader.device(xml_of(source)))
 
 
 @dataclass(frozen=True)
@@ -205,7 +203,9 @@ def _value_names(field: Node, usage: str) -> dict[int, str]:
     for values in field.members():
         if usage not in (values.text("usage") or "read-write"):
             continue
-        for each in (e for node in values.lineage for e in node.element.iterfind("enumeratedValue")):
+        for each in (
+            e for node in values.lineage for e in node.element.iterfind("enumeratedValue")
+        ):
             if name := _name(each.findtext("name", "")):
                 for value in _values(each.findtext("value", "")):
                     names.setdefault(value, name)

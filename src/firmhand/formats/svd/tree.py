@@ -130,7 +130,9 @@ class Node:
             scope = scope.parent
         if self.tag == "enumeratedValues":
             return self._values_named(path)  # without them, a field is only shown as a number
-        raise self.problem(f"that is derived from `{clipped(path, _QUOTED_LENGTH)}`, which it lacks")
+        raise self.problem(
+            f"that is derived from `{clipped(path, _QUOTED_LENGTH)}`, which it lacks"
+        )
 
     def _descendant(self, path: list[str], seeker: "Node") -> "Node | None":
         for member in self._by_name.get(path[0], ()):

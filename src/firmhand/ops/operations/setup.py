@@ -9,6 +9,7 @@ from firmhand import system
 from firmhand.bench.board import Board
 from firmhand.bench.discovery import PortInfo, catalogue, find_ports
 from firmhand.bench.probe_link import choose_probe
+from firmhand.bench.svds import read_svd_file
 from firmhand.config.editing import update_board
 from firmhand.config.paths import PROJECT_FILE
 from firmhand.config.project import BoardConfig
@@ -16,7 +17,7 @@ from firmhand.config.values import AnyCase, OneOrMany
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.probe import GENERIC_CHIP, Catalogue, ChipMatch, ProbeInfo
-from firmhand.model.text import printable
+from firmhand.model.text import count, printable
 from firmhand.ops.arguments import Length, bad_argument, doc
 from firmhand.ops.call import Call, application_start, devices_of
 from firmhand.ops.policy.request import Devices
@@ -142,6 +143,8 @@ def configure(
         list[str] | None, OneOrMany, doc("The ELF; or several, application last.")
     ] = None,
     image: Annotated[str | None, doc("What to flash, if not the ELF.")] = None,
+    svd: Annotated[str | None, doc("If pyOCD has none for the chip.")] = None,
+    crystal_hz: Length | None = None,
     console: Annotated[str | None, doc("A serial port, or tcp://HOST:PORT.")] = None,
     baud: Length | None = None,
     wire: Annotated[Literal["swd", "jtag"] | None, AnyCase] = None,
@@ -164,6 +167,9 @@ def configure(
     if chip:
         with catalogue() as chips:
             notes.append(check_chip(chips, chip))
+    if svd and call.path(svd).exists():
+        device = read_svd_file(call.path(svd))
+        notes.append(f"The SVD describes {count(len(device.peripherals), 'peripheral')}.")
     elves = [_in_project(call, each, notes) for each in elf or [] if each]
     given = {
         "chip": chip,
@@ -173,6 +179,8 @@ def configure(
         "clock_hz": clock_hz,
         "elf": None if elf is None else elves[0] if len(elves) == 1 else elves or "",
         "image": image and _in_project(call, image, notes),
+        "svd": svd and _in_project(call, svd, notes),
+        "crystal_hz": crystal_hz,
         "console": console,
         "baud": baud,
         "actuators": actuators,

@@ -1,0 +1,27 @@
+"""The probe as all of firmhand holds it: no read through it can disturb the target."""
+
+from typing import cast
+
+from firmhand.bench.svds import Svds
+from firmhand.drivers.probes.isolated import IsolatedProbe
+from firmhand.firmware.peripherals.guard import Guard
+from firmhand.model.memory import Span
+from firmhand.model.probe import Core
+
+
+class GuardedProbe(IsolatedProbe):
+    def __init__(self, backend: str, chip: str, svds: Svds) -> None:
+        super().__init__(backend)
+        self.guard = Guard(lambda: svds.device(self), chip, self.unguarded)
+
+    @property
+    def unguarded(self) -> Core:
+        """For registers known to be harmless, and for what the policy has allowed."""
+        return cast(Core, super())
+
+    def read(self, address: int, length: int) -> bytes:
+        return self.guard.read(address, length)
+
+    def read_units(self, address: int, length: int, width: int) -> bytes:
+        self.guard.check(Span.at(address, length))
+        return super().read_units(address, length, width)
