@@ -20,6 +20,7 @@ from tests.support.plants import (
     start_plant,
 )
 from tests.support.programs import need
+from tests.support.svds import peripheral, register, svd
 
 READS = [
     ("diagnose", {}),
@@ -36,6 +37,7 @@ READS = [
     ("disassemble", {"at": "sample", "count": 30}),
     ("find_symbol", {"query": "*_Handler"}),
     ("verify_memory", {"at": "control"}),
+    ("read_peripheral", {"name": "SCB"}),
 ]
 AIRCR, SYSTEM_RESET = 0xE000ED0C, 0x05FA0004
 SYST_CSR, DWT_FUNCTION0 = 0xE000E010, 0xE0001028
@@ -68,7 +70,9 @@ def test_every_read_that_takes_a_dump_is_compared():
     ],
 )
 def test_a_dump_answers_as_the_board_did(lab, start_sim, tmp_path, board, optimise, stack):
-    sim, elf = start_plant(lab, start_sim, board, optimise)
+    registers = register("CPUID", 0), register("ICSR", 4)
+    (lab.folder / "core.svd").write_bytes(svd(peripheral("SCB", 0xE000ED00, *registers)))
+    sim, elf = start_plant(lab, start_sim, board, optimise, svd="core.svd")
     crash(sim, elf, stack)
     eventually(lambda: "hard fault" in lab.timeline().text)
     saved = lab.save_dump(label="crash").data

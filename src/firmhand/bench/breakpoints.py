@@ -7,6 +7,7 @@ from typing import Literal
 from firmhand.bench.identified import Identified
 from firmhand.config.values import parse_address
 from firmhand.firmware.code_places import find_code
+from firmhand.firmware.peripherals.naming import register_name
 from firmhand.firmware.program import Program
 from firmhand.firmware.thumb.code import Code
 from firmhand.firmware.unwind import Frame
@@ -34,6 +35,7 @@ class Breakpoint:
     span: Span | None = None
     value: Value | None = None  # what gives a watch's bytes their type
     content: bytes | None = None  # those bytes when last seen
+    register: str | None = None  # of a peripheral, at the start of `span`
     remark: str = ""
     problem: str = ""  # why it is not in force
     hits: int = 0
@@ -42,6 +44,7 @@ class Breakpoint:
         if not self.number:
             return "this call"
         at = printable(self.at)
+        at += f" ({self.register})" if self.register and self.register not in at else ""
         what = {"execute": f"breakpoint {self.number} at {at}"}.get(self.on)
         what = what or (
             f"watchpoint {self.number} on {self.on} of {at}"
@@ -73,12 +76,14 @@ class Breakpoint:
                 )
             self.span = Span.at(value.address, self.length or value.size)
             self.value = value if self.span.length == value.size else None
+        self.register = register_name(memory, self.span.start) if self.span else None
         self.problem = ""
 
     def look(self, memory: Memory) -> None:
-        """A peripheral's register is left unread: reading could change it."""
+        """A register changes by itself too, so its value tells something only of a write."""
         self.content = None
-        if self.span and not is_device(self.span.start):
+        is_written_register = self.register and self.on == "write"
+        if self.span and (is_written_register or not is_device(self.span.start)):
             try:
                 self.content = memory.read(self.span.start, min(self.span.length, _MAX_KEPT_BYTES))
             except Unreadable:

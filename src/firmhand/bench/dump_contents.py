@@ -7,10 +7,20 @@ from firmhand.bench.dumps import SavedMemory
 from firmhand.bench.identified import Identified
 from firmhand.firmware import cycles, mpu, scb, unwind
 from firmhand.firmware.faults import explain_fault
+from firmhand.firmware.peripherals import Peripherals
 from firmhand.firmware.program import Program
 from firmhand.firmware.thumb.code import EXTERNAL_MEMORY
+from firmhand.formats.svd import Device
 from firmhand.model.errors import Unreadable
-from firmhand.model.memory import ADDRESS_SPACE, DEVICE_SPACE, MemoryMap, Segment, Span, merged
+from firmhand.model.memory import (
+    ADDRESS_SPACE,
+    DEVICE_SPACE,
+    MemoryMap,
+    Segment,
+    Span,
+    merged,
+    outside,
+)
 from firmhand.model.target import Memory, Stopped
 
 MAX_AREA_BYTES = 16 << 20  # more is a frame buffer or a file system, and would take many minutes
@@ -23,10 +33,17 @@ _VECTOR_TABLE_BYTES = 1024
 _STACK_POINTERS = ("msp", "psp", "msp_s", "psp_s", "msp_ns", "psp_ns")
 _ICTR, _NVIC_PRIORITIES = 0xE000E004, 0xE000E400
 _NVIC_BIT_ARRAYS = range(0xE000E100, 0xE000E380, 0x80)  # enabled, pending and active
+# Elsewhere a peripheral whose clock is off answers with zeros or a fault.
+_STALLING_FAMILIES = ("mimxrt", "lpc18", "lpc43", "lpc5", "rp2", "efm32", "efr32", "cy8c", "max32")
+
+
+def may_stall(chip: str, device: Device) -> bool:
+    """Whether reading a peripheral whose clock is off can hang the bus, and the firmware too."""
+    return any(name.lower().startswith(_STALLING_FAMILIES) for name in (chip, device.name))
 
 
 def register_spans(memory: Memory) -> list[Span]:
-    """Every memory-mapped register that a dump saves. None of them changes by being read.
+    """The core's own registers that a dump saves. None of them changes by being read.
 
     That rules out SYST_CSR, DHCSR and DWT_FUNCTION, which each clear a flag.
     """
@@ -77,6 +94,17 @@ class Collector:
             except Unreadable:
                 for address in range(span.start, span.end, 4):
                     scb.word_or_none(self, address)
+
+    def save_peripherals(self, device: Device, progress: Callable[[float], None]) -> None:
+        """Every register that a read leaves as it is."""
+        peripherals, found = Peripherals(device, self._memory), []
+        for done, peripheral in enumerate(device.peripherals):
+            progress(done / len(device.peripherals))
+            found += peripherals.gather(peripheral).segments
+        end = 0  # peripherals may share registers
+        for segment in sorted(outside(found, self._spans()), key=lambda segment: segment.start):
+            self._pieces += outside([segment], [Span(0, end)])
+            end = max(end, segment.span.end)
 
     def save_memory(self, spans: Sequence[Span], progress: Callable[[float], None]) -> None:
         """As much of them as is really there, and never a peripheral."""

@@ -112,8 +112,11 @@ class Dump(SavedMemory):
             error.next_step = f"Its memory is {listed(plain_spans(self.segments))}."
             raise
 
-    @functools.cached_property
     def svd(self) -> Device | None:
+        return self._svd
+
+    @functools.cached_property
+    def _svd(self) -> Device | None:
         return read_svd(self._packed_svd, self.manifest.svd or "") if self._packed_svd else None
 
     def has_embedded(self, candidate: Candidate) -> bool:
@@ -206,7 +209,8 @@ def plain_spans(segments: Iterable[Segment]) -> list[Span]:
 
 def listed(spans: Sequence[Span]) -> str:
     more = ["..."] if len(spans) > _SPANS_LISTED else []
-    return ", ".join([*map(str, spans[:_SPANS_LISTED]), *more]) or "empty"
+    largest = sorted(spans, key=lambda span: -span.length)[:_SPANS_LISTED]
+    return ", ".join([*map(str, sorted(largest)), *more]) or "empty"
 
 
 def _is_label(text: str) -> bool:

@@ -5,6 +5,7 @@ from typing import cast
 from firmhand.bench.svds import Svds
 from firmhand.drivers.probes.isolated import IsolatedProbe
 from firmhand.firmware.peripherals.guard import Guard
+from firmhand.formats.svd import Device
 from firmhand.model.memory import Span
 from firmhand.model.probe import Core
 
@@ -12,7 +13,11 @@ from firmhand.model.probe import Core
 class GuardedProbe(IsolatedProbe):
     def __init__(self, backend: str, chip: str, svds: Svds) -> None:
         super().__init__(backend)
-        self.guard = Guard(lambda: svds.device(self), chip, self.unguarded)
+        self._svds = svds
+        self.guard = Guard(self.svd, chip, self.unguarded)
+
+    def svd(self) -> Device | None:
+        return self._svds.device(self)
 
     @property
     def unguarded(self) -> Core:

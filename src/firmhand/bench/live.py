@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from firmhand.firmware.peripherals.naming import svd_of
+from firmhand.formats.svd import Device
 from firmhand.model.errors import Unreadable
 from firmhand.model.memory import ADDRESS_SPACE, Span, is_device, merged
 from firmhand.model.probe import Core
@@ -42,6 +44,9 @@ class CachedMemory:
             return self._memory.read(address, length)  # only the bytes around it are bad
         data = b"".join(self._blocks[start] for start in starts)
         return data[address % _BLOCK :][:length]
+
+    def svd(self) -> Device | None:
+        return svd_of(self._memory)
 
     def forget_memory(self) -> None:
         self._blocks.clear()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from firmhand.config.values import parse_number
 from firmhand.firmware.program import Program
 from firmhand.firmware.values.syntax import is_lvalue, parse, uses_elf
+from firmhand.formats.svd import Named
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import ADDRESS_SPACE, Span
 from firmhand.model.text import printable
@@ -23,6 +24,7 @@ class Located:
     address: int
     size: int | None = None  # where the name implies one
     warning: str = ""  # what the answer must begin with
+    named: Named | None = None  # where it is a peripheral's register
 
     def span(self, length: int) -> Span:
         if self.address + length > ADDRESS_SPACE:

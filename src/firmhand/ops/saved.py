@@ -6,6 +6,7 @@ from firmhand.bench.dumps import Dump, Dumps
 from firmhand.bench.identified import Identified
 from firmhand.firmware.mpu import RawRegion
 from firmhand.firmware.peripherals import Peripherals
+from firmhand.firmware.peripherals.guard import Guard
 from firmhand.formats.svd import Device
 from firmhand.model.errors import FirmhandError
 from firmhand.model.target import Stopped
@@ -34,6 +35,7 @@ class Saved:
         self.chip = self._manifest.chip
         self.memory_map = self._manifest.memory_map
         self.run = self._manifest.run
+        self.guard = Guard(self.svd, self.chip, self.memory)
 
     def stopped(self) -> Stopped:
         if self.run != "halted":
@@ -55,11 +57,11 @@ class Saved:
         return KnownFirmware.of(self._firmware)
 
     def svd(self) -> Device | None:
-        return self.memory.svd
+        return self.memory.svd()
 
     def peripherals(self) -> Peripherals | None:
         device = self.svd()
-        return device and Peripherals(device, self.memory)
+        return Peripherals(device, self.memory) if device else None
 
     def earlier_events(self) -> list[str]:
         return list(map(printable, self._manifest.events))

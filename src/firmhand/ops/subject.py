@@ -7,6 +7,7 @@ from firmhand.bench.identified import Identified
 from firmhand.bench.system_registers import read_mpu_regions
 from firmhand.firmware.mpu import RawRegion
 from firmhand.firmware.peripherals import Peripherals
+from firmhand.firmware.peripherals.guard import Guard
 from firmhand.firmware.program import Program
 from firmhand.formats.svd import Device
 from firmhand.model.errors import FirmhandError
@@ -51,6 +52,11 @@ class Subject(Protocol):
     @property
     def memory(self) -> Units:
         """Uncached, and there also while the core runs."""
+        ...
+
+    @property
+    def guard(self) -> Guard:
+        """Says which parts of a range `memory` refuses, and why."""
         ...
 
     @property
@@ -103,6 +109,10 @@ class Live:
         return self.target.mcu.probe
 
     @property
+    def guard(self) -> Guard:
+        return self.target.mcu.probe.guard
+
+    @property
     def run(self) -> str:
         state = self.target.mcu.state
         return state.run if state else "running"
@@ -138,7 +148,7 @@ class Live:
     def peripherals(self) -> Peripherals | None:
         memory = self.memory
         device = self.svd()
-        return device and Peripherals(device, memory)
+        return Peripherals(device, memory) if device else None
 
     def earlier_events(self) -> list[str]:
         return history.earlier_events(self.target)

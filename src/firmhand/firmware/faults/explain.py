@@ -21,6 +21,7 @@ from firmhand.firmware.faults.report import FaultReport, Finding
 from firmhand.firmware.faults.scene import Scene
 from firmhand.firmware.faults.status import Cause, Status
 from firmhand.firmware.faults.variables import involved
+from firmhand.firmware.peripherals.naming import exception_name
 from firmhand.firmware.program import Program
 from firmhand.firmware.unwind.frames import Frame, Unwound
 from firmhand.firmware.unwind.report import summarise
@@ -113,7 +114,7 @@ class _Inquiry:
         return self._report("Lockup", finding, first, scene)
 
     def _unhandled(self, number: int, handler: int) -> FaultReport:
-        name = scb.exception_name(number)
+        name = exception_name(self._walk.stop, number)
         target = self._scene(None).function_name(handler)
         finding = Finding(
             "unhandled_interrupt",

@@ -7,6 +7,7 @@ from firmhand.firmware.faults.dead_ends import (
     is_default_handler,
     spins_in_assertion,
 )
+from firmhand.firmware.peripherals.naming import exception_name
 from firmhand.firmware.program import Program
 from firmhand.firmware.thumb.code import Code
 from firmhand.firmware.thumb.paths import never_returns, walk_function
@@ -31,7 +32,7 @@ def look_for_crash(memory: Memory, program: Program, sampled_pc: int | None) -> 
         return f"the {scb.exception_name(faults[0])} handler"
     vector = system.vector(memory, number) if number else None
     if vector and is_default_handler(code, number, vector & ~1):
-        return f"the default handler, for {scb.exception_name(number)}"
+        return f"the default handler, for {exception_name(memory, number)}"
     if sampled_pc == LOCKUP_ADDRESSES[0]:
         return "lockup"
     return None if sampled_pc is None else _dead_end_at(code, sampled_pc & ~1)

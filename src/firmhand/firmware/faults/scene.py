@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from firmhand.firmware.faults.status import Status
+from firmhand.firmware.peripherals.naming import register_name
 from firmhand.firmware.program import Program
 from firmhand.firmware.scb import Scb
 from firmhand.firmware.thumb.code import Code
@@ -71,6 +72,8 @@ class Scene:
             return f"in {region.kind.replace('ram', 'RAM').replace('rom', 'ROM')}"
         if address in _SYSTEM:
             return "in the core's own registers, which unprivileged code may not use"
+        if name := register_name(self.code.memory, address):
+            return f"which is {name}" + (" (absent, or not clocked?)" if refused_by_bus else "")
         if address in _PERIPHERALS:
             return "in peripheral space" + (" (absent, or not clocked?)" if refused_by_bus else "")
         for near in self.memory_map.regions:

@@ -1,8 +1,8 @@
 """A target's registers, by the names in its SVD."""
 
-from firmhand.firmware.peripherals.guard import Guard
+from firmhand.firmware.peripherals.guard import Gathered, Guard
 from firmhand.formats.svd import Device, Peripheral, Register
-from firmhand.model.memory import Span
+from firmhand.model.memory import Span, merged
 from firmhand.model.target import Memory
 
 
@@ -24,6 +24,15 @@ class Peripherals:
 
     def read(self, register: Register) -> int:
         return int.from_bytes(self.guard.read(register.address, register.span.length), "little")
+
+    def gather(self, peripheral: Peripheral) -> Gathered:
+        """All of its registers that may and can be read."""
+        spans = merged(each.span for each in peripheral.registers if each.is_readable)
+        parts = [self.guard.gather(span) for span in spans]
+        return Gathered(
+            [segment for part in parts for segment in part.segments],
+            [skipped for part in parts for skipped in part.skipped],
+        )
 
     def register_at(self, address: int) -> tuple[Peripheral, Register] | None:
         found = self.device.registers_in(Span.at(address, 1))

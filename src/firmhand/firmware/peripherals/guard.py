@@ -18,6 +18,7 @@ from firmhand.model.target import Memory
 
 WRITE_ONLY = "it is write-only"
 _GAP = "the SVD has no register there"
+_BY_NAME = "`read_peripheral` reads it when asked by name, under a `write` grant."
 _WORD_BYTES = 4
 _SLOT_BYTES = 0x400  # the least that a bus gives a peripheral; its registers may repeat in it
 _PERIPHERAL_SPACE = Span(0x4000_0000, 0x6000_0000)
@@ -26,11 +27,12 @@ _SECURE_BIT = 0x1000_0000
 _ATOMIC_FAMILIES, _ATOMIC_SHIFTS = ("rp2",), [0x1000, 0x2000, 0x3000]  # XOR, set and clear
 
 
-class WouldDisturb(Unreadable):
-    def __init__(self, skipped: Skipped, wanted: Span) -> None:
-        address = max(skipped.span.start, wanted.start)
-        super().__init__(address, f"it is {skipped.name}, and {skipped.why}")
-        self.next_step = "`read_peripheral` reads it when asked by name, under a `write` grant."
+class Refused(Unreadable):
+    """By the guard, before the target was asked."""
+
+    def __init__(self, address: int, why: str, next_step: str) -> None:
+        super().__init__(address, why)
+        self.next_step = next_step
 
 
 @dataclass(frozen=True)
@@ -72,15 +74,16 @@ class Guard:
         plan = self._plan(wanted)
         segments, skipped = [], [*plan.disturbing, *plan.unlisted]
         pending = [span.overlap(wanted) or span for span in plan.reads] if read else plan.reads
+        pending.reverse()
         while pending:
-            span, *pending = pending
+            span = pending.pop()
             try:
                 segment = Segment(span.start, read(span)) if read else self._read(span)
             except Unreadable as error:
                 # A fault in a run of registers does not say which of them it was.
                 parts = self._registers_of(span)
                 if len(parts) > 1:
-                    pending = [*parts, *pending]
+                    pending += reversed(parts)
                 else:
                     skipped.append(Skipped(span, self._name_at(span), error.why))
             else:
@@ -97,13 +100,12 @@ class Guard:
         except FirmhandError as error:
             if error.code != "bad_svd":
                 raise
-            refusal = Unreadable(span.start, f"it may not be safe. {error.seen.removesuffix('.')}")
-            refusal.next_step = error.next_step
-            raise refusal from None
-        if plan.disturbing:
-            raise WouldDisturb(plan.disturbing[0], span)
-        if plan.unlisted:
-            raise Unreadable(max(plan.unlisted[0].span.start, span.start), plan.unlisted[0].why)
+            why = f"it may not be safe. {error.seen.removesuffix('.')}"
+            raise Refused(span.start, why, error.next_step) from None
+        for skipped in (*plan.disturbing, *plan.unlisted):
+            why = f"it is {skipped.name}, and {skipped.why}" if skipped.name else skipped.why
+            is_by_name = skipped in plan.disturbing and skipped not in CORE_PLACES
+            raise Refused(max(skipped.span.start, span.start), why, _BY_NAME if is_by_name else "")
         return plan
 
     def _plan(self, span: Span) -> _Plan:
@@ -200,7 +202,7 @@ def _in_bit_band(span: Span) -> Span:
 
 
 def _first_at_each_address(registers: list[Named]) -> Iterator[Named]:
-    return (next(same) for _, same in groupby(registers, lambda named: named.register.address))
+    return reversed({named.register.address: named for named in reversed(registers)}.values())
 
 
 def _units(registers: list[Named], forbidden: list[Span]) -> list[Span]:
@@ -215,4 +217,5 @@ def _units(registers: list[Named], forbidden: list[Span]) -> list[Span]:
 def _runs(units: list[Span]) -> Iterator[Span]:
     """A probe reads a block by words, so neighbouring words can go in one request."""
     for are_words, run in groupby(units, lambda s: not (s.start | s.length) % _WORD_BYTES):
-        yield from merged(run) if are_words else run
+        spans = list(run)
+        yield from merged(spans) if are_words else spans

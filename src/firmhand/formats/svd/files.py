@@ -37,17 +37,17 @@ def xml_of(source: bytes | Path) -> bytes:
             if magic.startswith(_ZIP_MAGIC):
                 with zipfile.ZipFile(stream) as archive:
                     return _bounded(archive.open(_only_svd(archive)))
-            return _bounded(lzma.open(stream) if magic == _XZ_MAGIC else stream)  # noqa: SIM115
+            return _bounded(lzma.open(stream) if magic == _XZ_MAGIC else stream)
     except OSError as error:
         raise BadSvd(f"cannot be read: {error.strerror or error}") from None
     except _DAMAGE as error:
         raise BadSvd(f"cannot be unpacked: {error}") from None
 
 
-def zipped(xml: bytes, file_name: str) -> bytes:
+def zipped(xml: bytes) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(file_name, xml)
+        archive.writestr("device.svd", xml)
     return packed.getvalue()
 
 

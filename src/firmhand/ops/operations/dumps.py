@@ -6,17 +6,20 @@ from typing import Annotated
 
 from pydantic import Field
 
-from firmhand.bench.dump_contents import MAX_AREA_BYTES, Collector, collect
+from firmhand.bench.dump_contents import MAX_AREA_BYTES, Collector, collect, may_stall
 from firmhand.bench.dumps import Dumps, Manifest, SavedElf, listed, plain_spans
 from firmhand.bench.elves import Candidate
 from firmhand.firmware.program import Program
 from firmhand.firmware.unwind.walk import unwind
 from firmhand.formats import core_file
+from firmhand.formats.svd import Device
+from firmhand.formats.svd.files import zipped
 from firmhand.journal.store import Filter
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind
 from firmhand.model.memory import Span
+from firmhand.model.probe import Progress
 from firmhand.model.target import (
     ARMV8M_REGISTERS,
     FPU_REGISTERS,
@@ -73,18 +76,22 @@ def save_dump(
         call.deadline.check()
         call.report("reading", done)
 
+    device, of_peripherals = _save_peripherals(live, saved, progress)
     collect(saved, firmware, live.memory_map, progress)
     elves = firmware.as_built
-    manifest = _manifest(live, stop, elves).model_dump_json().encode()
+    manifest = _manifest(live, stop, elves, device).model_dump_json().encode()
     threads = _threads(saved, firmware.program) if stop else []
     _check_undisturbed(target, since)
-    core = core_file.CoreFile(saved.segments, manifest, [c.fingerprint.elf.content for c in elves])
+    attachments = [candidate.fingerprint.elf.content for candidate in elves]
+    attachments += [zipped(device.content)] if device else []
+    core = core_file.CoreFile(saved.segments, manifest, attachments)
     in_order = sorted(firmware.held, key=lambda candidate: candidate.fingerprint.start)
     for_gdb = [dumps.keep_for_gdb(candidate) for candidate in in_order]
     dumps.store(path, core_file.pack(core, threads), replace=replace)
 
     spans, file = plain_spans(core.segments), call.shown(path)
     lines = [f'Saved {file}. Read it with dump="{label}".', _contents(spans, stop, elves)]
+    lines.append(of_peripherals)
     if stop and for_gdb:
         second = " (thread 2 is the code on the process stack)" if len(threads) > 1 else ""
         lines.append(f'For GDB: gdb-multiarch {call.shown(for_gdb[-1])} "{file}"{second}')
@@ -105,7 +112,9 @@ def _halt_if_due(target: Target, even_healthy: bool) -> None:
         target.look_again()
 
 
-def _manifest(live: Live, stop: Stopped | None, elves: list[Candidate]) -> Manifest:
+def _manifest(
+    live: Live, stop: Stopped | None, elves: list[Candidate], device: Device | None
+) -> Manifest:
     return Manifest(
         board=live.target.board.name,
         chip=live.chip,
@@ -118,7 +127,29 @@ def _manifest(live: Live, stop: Stopped | None, elves: list[Candidate]) -> Manif
         events=live.earlier_events(),
         output=live.last_output(),
         elves=[SavedElf.of(candidate) for candidate in elves],
+        svd=device.file_name if device else None,
     )
+
+
+def _save_peripherals(
+    live: Live, saved: Collector, progress: Progress
+) -> tuple[Device | None, str]:
+    """The SVD to keep with them, and what to say. A crash is worth saving also without one."""
+    try:
+        device = live.svd()
+        if device is None:
+            return None, "It has no peripheral registers, for want of an SVD."
+        if may_stall(live.chip, device):
+            return device, (
+                "It has no peripheral registers: on this chip, reading one whose clock is off can "
+                "hang the bus. Use `read_peripheral` on those that are in use."
+            )
+        saved.save_peripherals(device, progress)
+    except FirmhandError as error:
+        if error.code != "bad_svd":
+            raise
+        return None, f"It has no peripheral registers. {error.seen}"
+    return device, f"It has the peripheral registers that are safe to read, by {device.file_name}."
 
 
 def _registers(stop: Stopped) -> dict[str, int]:

@@ -1,12 +1,17 @@
 """read_memory"""
 
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
 
 from firmhand.config.values import AnyCase
+from firmhand.firmware.peripherals.decoding import some
+from firmhand.firmware.peripherals.guard import Gathered, touches_devices
+from firmhand.firmware.peripherals.known_places import Skipped
 from firmhand.formats.images import as_intel_hex
 from firmhand.model.effects import Effect
 from firmhand.model.memory import Segment, Span, is_device
@@ -21,8 +26,14 @@ from firmhand.ops.arguments import (
     doc,
 )
 from firmhand.ops.call import Call
-from firmhand.ops.locations import locate
-from firmhand.ops.reading import read_span
+from firmhand.ops.locations import Located, locate
+from firmhand.ops.reading import (
+    read_around,
+    read_despite_effect,
+    read_span,
+    unguarded_warning,
+    zeros_of_sleep,
+)
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
 
@@ -32,10 +43,6 @@ _DEFAULT_LENGTH = 64
 _PREVIEW_BYTES = 64
 _ROW_BYTES = 16
 _LISTED = 12
-_ASLEEP = (
-    "The core is asleep, and some chips then answer every read with zeros: "
-    "`halt` it to be sure of these."
-)
 
 
 def _rows(address: int, data: bytes, width: int) -> Iterator[str]:
@@ -54,12 +61,20 @@ def _rows(address: int, data: bytes, width: int) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
+class Part:
+    address: int
+    hex: str
+
+
+@dataclass(frozen=True)
 class MemoryRead(Result):
     address: int
     length: int
-    hex: str | None  # None when the bytes are in the file, or were only searched
+    hex: str | None  # None when the bytes are in the file, or in `parts`
     file: str | None
     found_at: list[int] | None
+    parts: list[Part]  # what was read, where some of the range was skipped
+    skipped: list[Skipped]
     lines: list[str]
 
     def text(self) -> str:
@@ -97,30 +112,66 @@ def read_memory(
     export = None
     if format in ("bin", "hex") or (span.length > MAX_SHOWN_BYTES and needle is None):
         export = _export_path(subject.call, path, span, "hex" if format == "hex" else "bin")
-    data = read_span(subject, span, width)
+    gathered, notes = _read(subject, located, span, width)
+    segments, is_whole = gathered.segments, not gathered.skipped
+    data = b"".join(segment.data for segment in segments)
     lines, found = [located.warning], None
     if needle is not None:
-        found, lines = _search(data, needle, span, lines)
-    elif format == "text":
-        text = data[:MAX_SHOWN_BYTES].partition(b"\0")[0].decode(errors="backslashreplace")
-        lines.append(f'0x{span.start:08x}: "{printable(text)}"')
+        found, verdict = _search(segments, needle, span)
+        lines.append(verdict)
+    elif format == "text" and segments:
+        text = segments[0].data[:MAX_SHOWN_BYTES].partition(b"\0")[0]
+        shown = printable(text.decode(errors="backslashreplace"))
+        lines.append(f'0x{segments[0].start:08x}: "{shown}"')
     else:
-        unit = width or (4 if on_device and not (span.start | span.length) % 4 else 1)
-        lines += _rows(span.start, data[:_PREVIEW_BYTES] if export else data, unit)
+        for each in segments[:1] if export else segments:
+            unit = width or (4 if on_device and not (each.start | len(each.data)) % 4 else 1)
+            lines += _rows(each.start, each.data[:_PREVIEW_BYTES] if export else each.data, unit)
     if export:
         with export.open("xb") as file:
-            file.write(as_intel_hex([Segment(span.start, data)]) if format == "hex" else data)
-        lines.append(f"All {span.length:,} bytes of {span} are in {subject.call.shown(export)}.")
-    if not any(data) and subject.run == "sleeping":
-        lines.append(_ASLEEP if subject.chip.lower().startswith("stm32") else "")
+            file.write(as_intel_hex(segments) if format == "hex" else _filled(span, segments))
+        amount = f"All {span.length:,}" if is_whole else f"{len(data):,}"
+        holes = "" if is_whole or format == "hex" else ", with zeros for the rest"
+        lines.append(f"{amount} bytes of {span} are in {subject.call.shown(export)}{holes}.")
+    lines += [*_skipped_lines(gathered.skipped), *notes]
+    lines += [] if any(data) else zeros_of_sleep(subject)
     return MemoryRead(
         span.start,
         span.length,
-        data.hex() if span.length <= MAX_SHOWN_BYTES else None,
+        data.hex() if is_whole and span.length <= MAX_SHOWN_BYTES else None,
         str(export) if export else None,
         found,
+        [] if is_whole or export else [Part(each.start, each.data.hex()) for each in segments],
+        gathered.skipped,
         list(filter(None, lines)),
     )
+
+
+def _read(
+    subject: Subject, located: Located, span: Span, width: int | None
+) -> tuple[Gathered, list[str]]:
+    if located.named and span == located.named.register.span and width in (None, span.length):
+        data, notes = read_despite_effect(subject, located.named)
+    elif touches_devices(span):
+        return read_around(subject, span, width), [unguarded_warning(subject, span)]
+    else:
+        data, notes = read_span(subject, span, width), []
+    return Gathered([Segment(span.start, data)], []), notes
+
+
+def _filled(span: Span, segments: Sequence[Segment]) -> bytes:
+    data = bytearray(span.length)
+    for each in segments:
+        data[each.start - span.start : each.span.end - span.start] = each.data
+    return bytes(data)
+
+
+def _skipped_lines(skipped: Sequence[Skipped]) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for each in skipped:
+        place = f"{each.name} (0x{each.span.start:08x})" if each.name else str(each.span)
+        by_reason.setdefault(each.why, []).append(place)
+    return (f"Skipped, since {why}: {some(each, _LISTED)}" for why, each in by_reason.items())
 
 
 def _needle(find: str) -> bytes:
@@ -139,18 +190,14 @@ def _needle(find: str) -> bytes:
     return needle
 
 
-def _search(
-    data: bytes, needle: bytes, span: Span, lines: list[str]
-) -> tuple[list[int], list[str]]:
-    found: list[int] = []
-    offset = data.find(needle)
-    while offset >= 0 and len(found) <= 4 * _LISTED:
-        found.append(span.start + offset)
-        offset = data.find(needle, offset + 1)
+def _search(segments: Sequence[Segment], needle: bytes, span: Span) -> tuple[list[int], str]:
+    pattern = re.compile(b"(?=%b)" % re.escape(needle))
+    every = (each.start + hit.start() for each in segments for hit in pattern.finditer(each.data))
+    found = list(islice(every, 4 * _LISTED + 1))
     places = ", ".join(f"0x{address:08x}" for address in found)
-    more = f", and more from 0x{span.start + offset:08x}" if offset >= 0 else ""
+    more = "" if (beyond := next(every, None)) is None else f", and more from 0x{beyond:08x}"
     verdict = f"are at {places}{more}" if found else f"are nowhere in {span}"
-    return found, [*lines, f"The bytes {needle[:32].hex(' ')} {verdict}."]
+    return found, f"The bytes {needle[:32].hex(' ')} {verdict}."
 
 
 def _export_path(call: Call, path: str | None, span: Span, suffix: str) -> Path:

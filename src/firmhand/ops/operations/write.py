@@ -73,8 +73,13 @@ def write_memory(
     return write(target, Segment(located.span(len(data)).start, data))
 
 
-def write(target: Target, segment: Segment) -> MemoryWritten:
-    """Every write to a target comes through here, and is classed by what it touches."""
+def write(
+    target: Target, segment: Segment, width: int | None = None, name: str = ""
+) -> MemoryWritten:
+    """Every write to a target comes through here, and is classed by what it touches.
+
+    `width` is of each access, in bytes; `name` is the register's, for whoever is asked.
+    """
     mcu, span, data = target.mcu, segment.span, segment.data
     place = sensitive_place(target.board.config.chip or "", [span])
     fixed = [r for r in mcu.connection.memory_map.regions if r.kind in ("flash", "rom")]
@@ -88,11 +93,13 @@ def write(target: Target, segment: Segment) -> MemoryWritten:
     if not on_device and not place:
         read_span(Live(target), span)  # a hole half way must not leave half a write behind
     shown = data[:16].hex(" ") + (" ..." if len(data) > 16 else "")
-    action = f"write {shown} to {span}" + (f", which is {place}" if place else "")
+    action = f"write {shown} to {f'{name} at ' if name else ''}{span}" + (
+        f", which is {place}" if place else ""
+    )
     effect = Effect.UNCHECKED if place else Effect.WRITE
     target.permit(Request(effect, action, (span,), also=frozenset([Effect.WRITE])))
     target.board.set_mark()
-    mcu.probe.write(span.start, data)
+    mcu.probe.write(span.start, data, width)
     mcu.memory_changed([span])
     target.call.changed = "The write was made."
     if on_device:
