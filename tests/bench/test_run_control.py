@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from importlib.resources import files
 
 import pytest
 
@@ -305,3 +306,22 @@ def test_places_that_cannot_be_meant(lab, start):
     lab.use(sim, elf=build_firmware("programs/stepping.c", "stm32f103", "-O2"))
     lab.refuses("elf_mismatch", "set_breakpoint", at="main")
     lab.refuses("elf_mismatch", "resume", until="main")
+
+
+def test_a_function_that_begins_with_an_inlined_call_is_where_it_stops(lab, start_sim):
+    elf = files("firmhand.demo") / "firmware" / "demo.elf"
+    lab.use(start_sim(elf=elf), elf=elf)
+    lab.set_breakpoint(at="sensor_sample", condition="channel == 2")
+    lab.reset()
+    assert lab.wait_for(state="halted").ok
+    assert (functions(lab.halt())[0], value(lab, "channel")) == ("sensor_sample", 2)
+    assert functions(lab.step())[0] == "sensor_read"
+
+
+def test_a_false_condition_never_shows_as_a_halt_nor_leaves_one(lab, start):
+    sim = start()
+    for let_go in (lab.clear_breakpoints, lab.clear_breakpoints, lab.disconnect):
+        lab.set_breakpoint(at="factorial", condition="n > 9")
+        assert not lab.wait_for(state="halted", timeout_s=0.4).ok
+        let_go()
+        assert sim.control.state().core != "halted"

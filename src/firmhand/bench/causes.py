@@ -1,7 +1,7 @@
 """Why a core has stopped by itself, and whether anybody wanted it to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from firmhand.bench.arming import Arming
 from firmhand.bench.breakpoints import Breakpoint, Breakpoints
@@ -33,6 +33,7 @@ class Cause:
     summary: str
     breakpoint: int | None = None
     change: Change | None = None
+    unentered: int = 0  # inlined calls that begin at the PC, and that are not yet meant
 
 
 class Judge:
@@ -58,8 +59,8 @@ class Judge:
     def breakpoint(self) -> Cause | None:
         def describe(hit: Breakpoint) -> Cause:
             if hit.number:
-                return Cause("breakpoint", str(hit), hit.number)
-            return Cause("arrived", f"reaching {printable(hit.at)}")
+                return Cause("breakpoint", str(hit), hit.number, unentered=self._depth(hit))
+            return Cause("arrived", f"reaching {printable(hit.at)}", unentered=self._depth(hit))
 
         sp = self._stop.register("sp")
         here = [each for each in self._table.at(self._pc) if each.sp in (None, sp)]
@@ -70,18 +71,28 @@ class Judge:
     ) -> Cause | None:
         for each in candidates:
             try:
-                if each.condition and not self._scope().evaluate(each.condition).is_true():
+                if each.condition and not self._scope(each).evaluate(each.condition).is_true():
                     continue
                 doubt = ""
             except FirmhandError as error:
                 doubt = f", whose condition could not be checked: {error.seen.removesuffix('.')}"
             each.hits += 1
             cause = describe(each)
-            return Cause(cause.reason, cause.summary + doubt, cause.breakpoint, cause.change)
+            return replace(cause, summary=cause.summary + doubt)
         return None
 
-    def _scope(self) -> Scope:
-        return Scope(self._stop, self._program, self._frames()[0])
+    def _depth(self, breakpoint: Breakpoint) -> int:
+        """Which of the functions that are inlined into one another here it was set in."""
+        places = [each.place for each in self._program.activations(self._pc)]
+        name = breakpoint.at.replace("\\", "/").rpartition("/")[2]
+        meant = (
+            n for n, place in enumerate(places) if name in (place.function, place.file_and_line)
+        )
+        return next(meant, 0) if breakpoint.on == "execute" else 0
+
+    def _scope(self, breakpoint: Breakpoint) -> Scope:
+        frames = self._frames()
+        return Scope(self._stop, self._program, frames[self._depth(breakpoint)], frames)
 
     def _frames(self) -> list[Frame]:
         return unwind(self._stop, self._program).frames

@@ -5,7 +5,7 @@ Everything here but `state` needs the board's lease.
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,12 +63,13 @@ class Mcu:
         self.breakpoints = Breakpoints()
         self.state: RunState | None = None  # None while no probe is held
         self.cause = _ASKED_FOR  # of the latest halt
-        self.unentered = 0  # inlined calls that begin at the PC, and that stepping has yet to enter
         self.observed_s = 0.0
         self.halt_note = ""
+        self.resets = 0  # ours and the chip's own
+        self.save_output: Callable[[], None] = lambda: None  # from RAM, before a reset wipes it
         self.our_last_reset = journal.cursor
         self.is_watched_since_reset = False  # and has seen no reset but ours
-        self._board, self._chip, self._journal, self._runtime = board, chip, journal, runtime
+        self._board, self.chip, self._journal, self.runtime = board, chip, journal, runtime
         self._crashes = CrashWatch(self.firmware, lambda text: self._note(Kind.FAULT, text))
         self._stop: LiveStop | None = None
         self._identified: Identified | None = None
@@ -86,7 +87,12 @@ class Mcu:
 
     @property
     def is_halted(self) -> bool:
-        return self.state is not None and self._stop is not None
+        return self.state is not None and self.state.run == "halted"
+
+    @property
+    def is_at_our_reset(self) -> bool:
+        """Nothing has run yet, so RAM holds what an earlier run or a flash algorithm left there."""
+        return self.is_halted and self.cause is _OUR_RESET
 
     def attach(self, *, under_reset: bool = False) -> RunState:
         if under_reset:
@@ -96,9 +102,9 @@ class Mcu:
                 self._stop.forget_memory()  # DMA goes on while the core is halted
             return self.observe()
         probe = self.link.open(under_reset=under_reset)
-        leftovers = Leftovers(self._runtime, self.connection.probe.id)
+        leftovers = Leftovers(self.runtime, self.connection.probe.id)
         self.arming = Arming(probe, self.connection.memory_map, leftovers)
-        self._freeze = WatchdogFreeze(self._chip, leftovers)
+        self._freeze = WatchdogFreeze(self.chip, leftovers)
         self._stop = self._identified = None
         self._crashes.doubt()
         self.is_watched_since_reset = False
@@ -112,6 +118,12 @@ class Mcu:
         if self.link.probe and self.state:
             with contextlib.suppress(FirmhandError):
                 self._disarm()
+                kept, self.breakpoints = self.breakpoints, Breakpoints()
+                try:
+                    if kept.all:
+                        self.outrun_removed()
+                finally:
+                    self.breakpoints = kept
                 if self.state.run != "halted":
                     self._freeze.undo(self.probe.unguarded)
         self.state = None
@@ -162,32 +174,50 @@ class Mcu:
         self.observed_s = looked_s
         return self.state
 
-    def take_stop(self, status: CoreStatus) -> bool:
-        """Work out why the core has halted by itself. False if nobody wants it to stay so."""
+    def take_stop(self, status: CoreStatus, *, even_unknown: bool = True) -> bool:
+        """Work out why the core has halted by itself. False if nobody wants it to stay so.
+
+        Until that is decided `state` is left alone, since others read it without the lease.
+        """
         was_seen = self.state is not None
-        state = self.look_at_halt(self.cause)
+        self._take_registers()
+        self.cause = _ASKED_FOR
         if self._awaiting_copy and self.stopped().register("pc") in self._awaiting_copy.addresses:
             self._stop_awaiting_copy()
             if not self.breakpoints.at(self.stopped().register("pc") or 0):
                 return False
-        if (cause := self.judge().cause(status)) is None:
+        cause = self.judge().cause(status)
+        if cause is None or (cause.reason == "unknown" and not even_unknown):
             return False
-        self.cause = cause
+        state = self.announce_halt(cause)
         if was_seen and cause.reason != "arrived":
             self._note(Kind.STOP, f"stopped {state.where} for {cause.summary}")
         return True
+
+    def outrun_removed(self) -> None:
+        """A breakpoint can catch a running core in the instant before it is removed."""
+        if self._stop is None and (status := self._status()).run == "halted":
+            is_trapped = status.stopped_by != "request"
+            if not self.take_stop(status, even_unknown=not is_trapped):
+                self.resume(quietly=True)
 
     def judge(self) -> Judge:
         return Judge(self.stopped(), self.firmware().program, self.breakpoints, self.arming)
 
     def look_at_halt(self, cause: Cause) -> RunState:
+        self._take_registers()
+        return self.announce_halt(cause)
+
+    def _take_registers(self) -> None:
         self.arming.lift()
         self._stop = stop = LiveStop(self.probe, self.connection.registers)
-        self.cause, self.unentered = cause, 0
-        pc = stop.register("pc") or 0
-        firmware = self.firmware()
-        firmware.confirm_code(stop, [pc])
-        place = firmware.program.place(pc)
+        self.firmware().confirm_code(stop, [stop.register("pc") or 0])
+
+    def announce_halt(self, cause: Cause) -> RunState:
+        stop = self.stopped()
+        self.cause = cause
+        running = self.firmware().program.activations(stop.register("pc") or 0)
+        place = running[min(cause.unentered, len(running) - 1)].place
         where = f"{'in' if place.function else 'at'} {place}"
         self.state = RunState("halted", self._crashes.of_halted(stop), where)
         return self.state
@@ -287,7 +317,9 @@ class Mcu:
 
     def reset_and_halt(self, method: ResetMethod = "system") -> RunState:
         self._disarm()  # a flash algorithm may follow, and must meet none of them
+        self.save_output()
         self.probe.reset_and_halt(method)
+        self.save_output()  # RAM usually outlives the reset, with what was logged just now
         return self._after_reset(f"{method} reset")
 
     def _after_reset(self, how: str) -> RunState:
@@ -311,6 +343,7 @@ class Mcu:
             self._stop.forget_memory()
 
     def _forget(self) -> None:
+        self.resets += 1
         self._stop = self._identified = None
         self._crashes.forget()
 

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from firmhand.bench.breakpoints import Breakpoint
@@ -43,6 +43,7 @@ def temporary(mcu: Mcu, goal: Breakpoint) -> Iterator[None]:
         mcu.breakpoints.all.remove(goal)
         if mcu.link.probe and mcu.link.probe.alive:
             mcu.arm()
+            mcu.outrun_removed()
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Stepper:
         self._mcu, self._deadline = mcu, deadline
         self._program = mcu.firmware().program
         self._code = Code(CachedMemory(mcu.probe), self._program)
-        self._unentered = mcu.unentered
+        self._unentered = mcu.cause.unentered
         self._is_current = True  # whether `mcu.stopped()` still tells the truth
         self._read_position()
 
@@ -94,7 +95,7 @@ class Stepper:
             if self._mcu.link.probe and self._mcu.link.probe.alive:
                 self._mcu.halt()
                 self._refresh()
-        self._mcu.cause, self._mcu.unentered = _STEPPED, self._unentered
+        self._mcu.announce_halt(replace(_STEPPED, unentered=self._unentered))
         return done
 
     def _note_place(self, place: Place) -> None:
@@ -118,7 +119,7 @@ class Stepper:
 
     def _end(self, cause: Cause) -> _Interrupted:
         self._refresh()
-        self._mcu.cause = cause
+        self._mcu.announce_halt(cause)
         return _Interrupted()
 
     def _timed_out(self) -> _Interrupted:
@@ -143,10 +144,9 @@ class Stepper:
         stepped = mcu.step_instruction()
         before, self._exception = self._exception, stepped.exception
         self._pc, self._sp = stepped.pc, stepped.sp
-        if stepped.stopped_by != "request":
+        if stepped.stopped_by != "request" and mcu.take_stop(mcu.probe.status()):
             self._is_current = True
-            if mcu.take_stop(mcu.probe.status()):
-                raise _Interrupted
+            raise _Interrupted
         if stepped.exception in scb.FAULTS and stepped.exception != before:
             raise self._end(Cause("fault", scb.exception_name(stepped.exception)))
         if mcu.breakpoints.at(self._pc):

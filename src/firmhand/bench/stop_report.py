@@ -43,7 +43,7 @@ def report_stop(mcu: Mcu) -> StopReport:
     program = firmware.program
     crashed = cause.reason == "fault" or (mcu.state is not None and mcu.state.crash)
     pc = stop.register("pc") or 0
-    frames = trace.frames[mcu.unentered :]
+    frames = trace.frames[cause.unentered :]
     place = frames[0].place if frames else program.place(pc)
     return StopReport(
         cause.reason,

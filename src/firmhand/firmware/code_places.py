@@ -1,5 +1,6 @@
 """Where to stop for a function or a line."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +21,7 @@ _FILE_AND_LINE = re.compile(r"(.*[^:]):(\d{1,9})")
 _NAME_AND_OFFSET = re.compile(r"(.+?)\s*\+\s*(0[xX][0-9a-fA-F]+|[1-9]\d*)")
 _LINES_SEARCHED = 20
 _MAX_PROLOGUE_BYTES = 128
+_MAX_MARK_LEAD = 4
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,12 @@ def _of_line(code: Code, file: str, line: int) -> CodePlaces:
         if found := code.program.addresses_of_line(file, tried) or _inlined_at(code, file, tried):
             if tried > line + 1 and all(starts_function(code, address) for address in found):
                 break  # the line is in a function that the linker dropped, or between two
-            addresses = {after_prologue(code, a) if starts_function(code, a) else a for a in found}
+            addresses = {
+                after_prologue(code, a)
+                if starts_function(code, a)
+                else _where_shown(code, a, tried)
+                for a in found
+            }
             remark = f"line {line} has no code, so this is line {tried}" if tried > line else ""
             return CodePlaces(tuple(sorted(addresses)), remark)
     raise _not_found(
@@ -133,18 +140,25 @@ def after_prologue(code: Code, start: int) -> int:
     """Where a function's first statement begins, so that its arguments are in their places."""
     function = code.function_at(start)
     rows = [row for row in rows_in(code.program, function) if row.line] if function else []
-    statements = [row.address for row in rows if row.is_statement]
-    if len(statements) < 2 or statements[1] - start > _MAX_PROLOGUE_BYTES:
+    statements = [row for row in rows if row.is_statement]
+    if len(statements) < 2 or statements[1].address not in _straight_from(code, start):
         return start
+    return _where_shown(code, statements[1].address, statements[1].line)
+
+
+def _straight_from(code: Code, start: int) -> Iterator[int]:
+    """Addresses that are sure to be reached from here."""
     address = start
-    while address < statements[1]:
-        instruction = code.at(address)
-        if (
-            not instruction
-            or instruction.is_branch
-            or instruction.is_call
-            or "pc" in instruction.written
-        ):
-            return start
-        address = instruction.end
-    return statements[1]
+    while address - start <= _MAX_PROLOGUE_BYTES:
+        yield address
+        found = code.at(address)
+        if not found or found.is_branch or found.is_call or "pc" in found.written:
+            return
+        address = found.end
+
+
+def _where_shown(code: Code, mark: int, line: int) -> int:
+    """An optimiser may mark a line as begun a few instructions before any that belongs to it."""
+    ahead = itertools.islice(_straight_from(code, mark), _MAX_MARK_LEAD)
+    shown = (at for at in ahead if any(a.place.line == line for a in code.program.activations(at)))
+    return next(shown, mark)

@@ -2,6 +2,7 @@
 
 import struct
 
+BOOT_ADDRESSES = (0, 0x0800_0000)  # flash elsewhere often starts with a boot ROM's header
 _ERASED = 0xFFFFFFFF
 
 

@@ -47,6 +47,8 @@ class Viewpoint:
                 f"There is no frame {frame}: the stack has {count(len(self._frames), 'frame')}.",
                 "`backtrace` shows their numbers, which start at 0.",
             )
+        if frame is None and is_stopped and subject.target:
+            frame = min(subject.target.mcu.cause.unentered, len(self._frames) - 1)
         self._scope = Scope(
             subject.stopped() if is_stopped else CachedMemory(subject.memory),
             subject.firmware().program_as_built,

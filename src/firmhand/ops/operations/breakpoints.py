@@ -190,6 +190,7 @@ def clear_breakpoints(
         mcu.breakpoints.all.remove(each)
     if mcu.link.probe:
         mcu.arm()
+        mcu.outrun_removed()
     remaining = mcu.breakpoints.lasting
     return BreakpointsCleared(
         [Listed.of(each) for each in chosen], [Listed.of(each) for each in remaining]

@@ -1,25 +1,30 @@
 """diagnose"""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
-from firmhand.bench.mcu import Mcu
+from pydantic import Field
+
 from firmhand.config.values import AnyCase
 from firmhand.firmware import unwind
 from firmhand.firmware.faults import FaultReport, explain_fault
+from firmhand.firmware.findings.examine import Examined, Symptom, in_order
+from firmhand.firmware.findings.results import Finding, NotChecked
 from firmhand.firmware.scb import Scb
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import clipped, count
 from firmhand.ops.arguments import doc
 from firmhand.ops.call import Target
+from firmhand.ops.examining import examine_boot, examine_subject, sample_pc
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live, Subject
 
-_PC_SAMPLES = 12
 _OUTPUT_LINES = 2
 _OUTPUT_CHARACTERS = 80
+_FINDINGS_SHOWN = 6
+_FACTS_SHOWN = 16
 
 
 @dataclass(frozen=True)
@@ -27,49 +32,64 @@ class Diagnosis(Result):
     crashed: bool
     warning: str
     fault: FaultReport | None
+    findings: tuple[Finding, ...]  # the likeliest first
+    facts: tuple[str, ...]
     backtrace: unwind.Backtrace | None  # of a halted core that has not crashed
-    notes: list[str]
+    checked: tuple[str, ...]
+    not_checked: tuple[NotChecked, ...]
     last_output: list[str]
 
     def text(self) -> str:
+        findings = _finding_lines(self.findings)
+        fault = [self.fault.text()] if self.fault else []
+        if not self.crashed and not findings:
+            looked = f", and no finding in {', '.join(self.checked)}" if self.checked else ""
+            findings = [f"No crash in progress{looked}."]
+        # Where the chip cannot boot, the crash is only what followed.
+        leading = [*findings, *fault] if not self.checked else [*fault, *findings]
+        unchecked = "; ".join(f"{each.what} ({each.why})" for each in self.not_checked)
         output = ", ".join(f'"{line}"' for line in self.last_output)
         parts = [
             self.warning,
-            self.fault.text() if self.fault else "",
-            *self.notes,
+            *leading,
+            *self.facts[:_FACTS_SHOWN],
             self.backtrace.text() if self.backtrace else "",
+            unchecked and f"not checked: {unchecked}",
             output and f"last output: {output}",
         ]
         return "\n".join(filter(None, parts))
 
 
+def _finding_lines(findings: tuple[Finding, ...]) -> list[str]:
+    lines = []
+    for number, finding in enumerate(findings[:_FINDINGS_SHOWN], 1):
+        lines += [
+            f"{number}. {finding.summary.removesuffix('.')} ({finding.likelihood})",
+            f"   evidence: {'; '.join(finding.evidence)}" if finding.evidence else "",
+            f"   next: {finding.next_step}",
+        ]
+    if rest := findings[_FINDINGS_SHOWN:]:
+        lines.append(
+            f"and {count(len(rest), 'more finding')}: {', '.join(each.code for each in rest)}"
+        )
+    return lines
+
+
 @operation(Effect.CONTROL)
 def diagnose(
     subject: Subject,
-    symptom: Annotated[Literal["auto", "fault"], AnyCase] = "auto",
+    symptom: Annotated[Literal["auto", "fault", Symptom], AnyCase] = "auto",
     *,
-    halt: Annotated[
-        bool, doc("Also halt a core that has not crashed, to see where it is.")
-    ] = False,
+    peripheral: Annotated[
+        str | None, Field(max_length=100), doc("The one that misbehaves, such as USART1.")
+    ] = None,
+    halt: Annotated[bool, doc("Also halt a core that has not crashed, to see more.")] = False,
 ) -> Diagnosis:
-    """Find out why a board crashed: the cause, the source line and the call chain. Call this
-    first, before any reset. It halts only a core that has crashed."""
-    target = subject.target
-    if subject.run == "halted":
-        return _of_halted(subject)
-    if target is None:
-        return _of_memory_alone(subject)
-    state = target.mcu.state
-    if not halt_if_crashed(target, even_healthy=halt):
-        return _of_running(target)
-    diagnosis = _of_halted(subject)
-    if diagnosis.crashed or halt:
-        return diagnosis
-    target.mcu.resume()
-    target.look_again()
-    return _of_running(
-        target, f"It was seen in {state and state.crash} and halted briefly, but had moved on."
-    )
+    """Find out why a board has crashed, or is silent, stuck or resetting: the cause, its evidence
+    and the next step. Call this first, before any reset. It halts only a core that has crashed."""
+    if peripheral and symptom == "auto":
+        symptom = "peripheral"
+    return _Inquiry(subject, symptom, peripheral).conclude(halt=halt)
 
 
 def halt_if_crashed(target: Target, *, even_healthy: bool) -> bool:
@@ -97,55 +117,116 @@ def diagnose_crash(target: Target) -> Diagnosis | None:
     return None
 
 
-def _of_halted(subject: Subject) -> Diagnosis:
-    stop, firmware, memory_map = subject.stopped(), subject.firmware(), subject.memory_map
+class _Inquiry:
+    def __init__(
+        self, subject: Subject, symptom: Literal["auto", "fault", Symptom], focus: str | None
+    ) -> None:
+        self._subject, self._symptom, self._focus = subject, symptom, focus
+        self._samples: tuple[int, ...] = ()
 
-    def analyse() -> FaultReport | unwind.Backtrace:
-        program = firmware.program
-        return explain_fault(stop, program, memory_map) or unwind.backtrace(stop, program)
+    def conclude(self, *, halt: bool) -> Diagnosis:
+        subject, target = self._subject, self._subject.target
+        if subject.run == "halted":
+            return self._of_halted(Examined())
+        if target is None:
+            note = "The core was left running when this dump was saved, so it has no call stack."
+            return self._result(self._examine(), notes=[note])
+        if halt:
+            target.control("halt the core")  # so that a refusal comes before the work
+        seen, notes = Examined(), []
+        if not self._crash_of(target):
+            self._samples = sample_pc(target)
+            seen = self._examine()
+        crash = self._crash_of(target)
+        if halt_if_crashed(target, even_healthy=halt) or subject.run == "halted":
+            diagnosis = self._of_halted(seen)
+            if diagnosis.crashed or halt or not crash:
+                return diagnosis
+            target.mcu.resume()
+            target.look_again()
+            notes.append(f"It was seen in {crash} and halted briefly, but had moved on.")
+        return self._result(seen, notes=[*notes, self._where_it_runs()])
 
-    found = firmware.confirmed(stop, analyse)
-    if isinstance(found, FaultReport):
-        return Diagnosis(True, firmware.warning, found, None, [], _last_output(subject))
-    notes = [
-        "No crash: the core is not in a fault, a lockup or a failed assertion.",
-        *_history(subject),
-    ]
-    if subject.target and (halt_note := subject.target.mcu.halt_note):
-        notes.append(f"While it is halted, {halt_note}.")
-    return Diagnosis(False, firmware.warning, None, found, notes, _last_output(subject))
+    @staticmethod
+    def _crash_of(target: Target) -> str | None:
+        return target.mcu.state.crash if target.mcu.state else None
 
+    def _examine(self) -> Examined:
+        if self._symptom == "fault":
+            return Examined()
+        symptom = None if self._symptom == "auto" else self._symptom
+        return examine_subject(self._subject, symptom, self._focus, self._samples)
 
-def _of_memory_alone(dump: Subject) -> Diagnosis:
-    notes = [
-        "No crash was seen when this dump was saved. The core was left running, so the dump has "
-        "no call stack.",
-        *_history(dump),
-    ]
-    return Diagnosis(False, dump.firmware().warning, None, None, notes, _last_output(dump))
+    def _of_halted(self, while_running: Examined) -> Diagnosis:
+        subject = self._subject
+        stop, firmware = subject.stopped(), subject.firmware()
 
+        def analyse() -> FaultReport | unwind.Backtrace:
+            program = firmware.program
+            return explain_fault(stop, program, subject.memory_map) or unwind.backtrace(
+                stop, program
+            )
 
-def _of_running(target: Target, *remarks: str) -> Diagnosis:
-    mcu, live = target.mcu, Live(target)
-    notes = [
-        f"No crash in progress: the core is {mcu.state}, and was left so.",
-        *remarks,
-        *_history(live),
-        _where_it_runs(mcu),
-        "Only crashes were looked for. If it is stuck, `diagnose` with halt=true shows where.",
-    ]
-    return Diagnosis(False, mcu.firmware().warning, None, None, notes, _last_output(live))
+        found = firmware.confirmed(stop, analyse)
+        if isinstance(found, FaultReport):
+            is_general = self._symptom in ("auto", "fault")
+            return self._result(
+                examine_boot(subject) if is_general else self._examine(), fault=found
+            )
+        halted = self._examine()
+        # Some things show only over time, and others only in the registers.
+        codes = {finding.code for finding in halted.findings}
+        both = [
+            *halted.findings,
+            *(each for each in while_running.findings if each.code not in codes),
+        ]
+        unchecked = halted.not_checked
+        if while_running.checked:
+            unchecked = tuple(
+                each
+                for each in unchecked
+                if each.what in [e.what for e in while_running.not_checked]
+            )
+        merged = replace(halted, findings=in_order([*both], ()).findings, not_checked=unchecked)
+        note = subject.target and subject.target.mcu.halt_note
+        return self._result(
+            merged, backtrace=found, notes=[f"While it is halted, {note}."] if note else []
+        )
 
+    def _where_it_runs(self) -> str:
+        if not self._samples:
+            return (
+                "Its PC cannot be sampled, so a stuck loop or a failed assertion shows only with "
+                "halt=true."
+            )
+        firmware, counts = self._subject.firmware(), Counter(self._samples)
+        firmware.confirm_code(self._subject.memory, [pc for pc, _ in counts.most_common(3)])
+        places = Counter(str(firmware.program.place(pc)) for pc in self._samples)
+        shares = ", ".join(f"{place} ({times})" for place, times in places.most_common(3))
+        return f"It was left running. Of {count(len(self._samples), 'sample')} of its PC: {shares}."
 
-def _where_it_runs(mcu: Mcu) -> str:
-    samples = mcu.sample_pc(_PC_SAMPLES)
-    if not samples:
-        return "Its PC cannot be sampled, so a failed assertion would not show without a halt."
-    firmware = mcu.firmware()
-    firmware.confirm_code(mcu.probe, [pc for pc, _ in Counter(samples).most_common(3)])
-    places = Counter(str(firmware.program.place(pc)) for pc in samples)
-    shares = ", ".join(f"{place} ({times})" for place, times in places.most_common(3))
-    return f"Of {count(len(samples), 'sample')} of its PC: {shares}."
+    def _result(
+        self,
+        examined: Examined,
+        *,
+        fault: FaultReport | None = None,
+        backtrace: unwind.Backtrace | None = None,
+        notes: list[str] | None = None,
+    ) -> Diagnosis:
+        subject = self._subject
+        history = [] if fault else _history(subject)
+        output = subject.last_output()[-_OUTPUT_LINES:]
+        return Diagnosis(
+            fault is not None,
+            subject.firmware().warning,
+            fault,
+            examined.findings,
+            (*history, *(notes or []), *examined.facts),
+            backtrace,
+            examined.checked,
+            examined.not_checked,
+            [clipped(line, _OUTPUT_CHARACTERS) for line in output],
+        )
 
 
 def _history(subject: Subject) -> list[str]:
@@ -158,7 +239,3 @@ def _history(subject: Subject) -> list[str]:
             f"HFSR 0x{system.hfsr:08x}."
         )
     return [*notes, *subject.earlier_events()]
-
-
-def _last_output(subject: Subject) -> list[str]:
-    return [clipped(line, _OUTPUT_CHARACTERS) for line in subject.last_output()[-_OUTPUT_LINES:]]

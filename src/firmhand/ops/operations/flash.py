@@ -7,7 +7,7 @@ from typing import Annotated
 from firmhand.bench import flash_plan, flashing
 from firmhand.bench.flash_plan import FlashPlan
 from firmhand.bench.rescue import Rescue
-from firmhand.firmware.vectors import vector_table_problem
+from firmhand.firmware.vectors import BOOT_ADDRESSES, vector_table_problem
 from firmhand.formats.images import Image, read_image
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
@@ -34,7 +34,6 @@ from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live
 
 _RANGES_LISTED = 6
-_BOOT_ADDRESSES = (0, 0x0800_0000)  # flash elsewhere often starts with a boot ROM's header
 
 ImagePath = Annotated[
     PathText | None, doc("An ELF, AXF, HEX, S-record or BIN. Default: the board's image or ELF.")
@@ -121,7 +120,7 @@ def _flash_request(target: Target, image: Image, plan: FlashPlan) -> Request:
 def _cautions(target: Target, plan: FlashPlan) -> list[str]:
     flash = target.mcu.connection.memory_map.of_kind("flash")[0].span
     first = plan.wanted[0]
-    boots = first.start == flash.start and flash.start in _BOOT_ADDRESSES and len(first.data) >= 8
+    boots = first.start == flash.start and flash.start in BOOT_ADDRESSES and len(first.data) >= 8
     problem = boots and vector_table_problem(first.data[:8])
     notes = [f"This may not boot: {problem}."] if problem else []
     if restored := merged(segment.span for segment in plan.restored):

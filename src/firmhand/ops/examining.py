@@ -1,0 +1,98 @@
+"""Gather what the checks of `diagnose` need from a subject, and run them."""
+
+import itertools
+import time
+from dataclasses import replace
+
+from firmhand.firmware.findings import startup
+from firmhand.firmware.findings.exam import Exam, Reset
+from firmhand.firmware.findings.examine import Examined, Symptom, examine, in_order, run_check
+from firmhand.journal.store import Filter
+from firmhand.model.events import Kind
+from firmhand.ops.call import Target
+from firmhand.ops.subject import Subject
+
+_PC_SAMPLES = 32
+_SAMPLE_GAP_S = 0.007  # no round number, so that the samples do not keep step with a tick
+_RESET_WATCH_S = 2.5
+_RESETS_FOR_A_LOOP = 3
+_RECENT_S = 300.0
+_RESETS_COUNTED = 1000
+_POLL_S = 0.02
+
+
+def sample_pc(target: Target) -> tuple[int, ...]:
+    samples: list[int] = []
+    for _ in range(_PC_SAMPLES):
+        samples += target.mcu.sample_pc(1)
+        time.sleep(_SAMPLE_GAP_S)
+    return tuple(samples)
+
+
+def examine_subject(
+    subject: Subject, symptom: Symptom | None, focus: str | None, samples: tuple[int, ...]
+) -> Examined:
+    target = subject.target
+    if target and subject.run != "halted" and (symptom == "startup" or _resets(target)):
+        deadline = subject.call.deadline.renewed(_RESET_WATCH_S)
+        while len(_resets(target)) < _RESETS_FOR_A_LOOP and not deadline.passed():
+            _pause(subject, _POLL_S)
+    first = _exam(subject, focus, samples)
+    found = examine(first, symptom)
+    if not _pause(subject, 0) or not target or len(_resets(target)) == len(first.resets):
+        return found
+    # Just after a reset nothing is set up yet, so only what is seen twice stands.
+    second = _exam(subject, focus, samples)
+    again = examine(second, symptom)
+    lasting = {finding.code for finding in found.findings}
+    kept = [finding for finding in again.findings if finding.code in lasting]
+    ordered = in_order([*run_check(startup.resets, second, "startup"), *kept], again.checked)
+    return replace(again, findings=ordered.findings)
+
+
+def examine_boot(subject: Subject) -> Examined:
+    """For a crash, which may come of nothing more than where the image was put."""
+    exam = _exam(subject, None, (), with_peripherals=False)
+    return Examined(in_order(run_check(startup.boot_vectors, exam, "startup"), ()).findings)
+
+
+def _exam(
+    subject: Subject, focus: str | None, samples: tuple[int, ...], *, with_peripherals: bool = True
+) -> Exam:
+    target, firmware = subject.target, subject.firmware()
+    config = target.board.config if target else None
+    stop = subject.stopped() if subject.run == "halted" else None
+    return Exam(
+        memory=subject.memory,
+        stop=stop,
+        program=firmware.program,
+        memory_map=subject.memory_map,
+        chip=subject.chip.lower(),
+        peripherals=subject.peripherals() if with_peripherals else None,
+        crystal_hz=config.crystal_hz if config else None,
+        baud=config.baud if config and config.console else None,
+        focus=focus,
+        is_asked_for=False,
+        pc_samples=samples or ((stop.register("pc") or 0,) if stop else ()),
+        resets=_resets(target) if target else (),
+        pause=lambda seconds: _pause(subject, seconds),
+        was_watched=bool(target and target.mcu.is_watched_since_reset),
+        built=firmware.program_as_built,
+        constant=tuple(s for each in firmware.as_built for s in each.fingerprint.segments),
+    )
+
+
+def _pause(subject: Subject, seconds: float) -> bool:
+    if subject.target is None or subject.run == "halted":
+        return False
+    subject.call.deadline.check()
+    time.sleep(seconds)
+    subject.target.mcu.observe()
+    return True
+
+
+def _resets(target: Target) -> tuple[Reset, ...]:
+    wanted = Filter([target.board.name], kinds=[Kind.RESET])
+    events = target.call.bench.journal.latest(wanted, after=target.board.mcu.our_last_reset)
+    ages_s = (time.time() - event.time for event in itertools.islice(events, _RESETS_COUNTED))
+    return tuple(Reset(age_s) for age_s in ages_s if age_s < _RECENT_S)[::-1]
