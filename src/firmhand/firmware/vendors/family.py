@@ -7,6 +7,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
+from pydantic import Field
+
 from firmhand.firmware.peripherals import Peripherals
 from firmhand.firmware.vendors import schema
 from firmhand.firmware.vendors.registers import Registers, label
@@ -33,9 +35,9 @@ class Family(schema.Part):
     switches: dict[str, schema.Switch]
     clocks: dict[str, schema.Clock]
     core_clock: str
-    limits_mhz: dict[str, int] = {}
+    limits_mhz: dict[str, int] = Field(default_factory=dict)
     wait_states: schema.WaitStates | None = None
-    buses: dict[str, schema.Bus] = {}
+    buses: dict[str, schema.Bus] = Field(default_factory=dict)
     ports: schema.Ports | None = None
     kinds: dict[str, schema.Kind]
     instances: dict[str, schema.Instance]
