@@ -1,22 +1,15 @@
 """SVD files: vendors' own, and small ones written on the spot."""
 
 import functools
-import os
 import zipfile
 from importlib import resources
-from pathlib import Path
 
 from firmhand.formats.svd import read_svd
-from tests.support.programs import unavailable
-
-_CHECKOUT = Path(__file__).resolve().parents[2]
+from tests.support.corpus import corpus
 
 
 def corpus_svds():
-    folder = Path(os.environ.get("FIRMHAND_CORPUS") or _CHECKOUT.parent / "shared/corpus") / "svd"
-    if not folder.is_dir():
-        unavailable(f"{folder} is missing: set FIRMHAND_CORPUS")
-    return sorted(folder.iterdir())
+    return sorted(corpus("svd").iterdir())
 
 
 def bundle():

@@ -10,6 +10,7 @@ from pathlib import Path
 from firmhand.bench.console import Console
 from firmhand.bench.elves import Elves
 from firmhand.bench.mcu import Mcu
+from firmhand.bench.monitors.group import Monitors
 from firmhand.bench.probe_link import ProbeLink
 from firmhand.bench.svds import Svds
 from firmhand.config.paths import runtime_folder
@@ -21,6 +22,7 @@ from firmhand.model.events import Event
 
 _POLL_S = 0.25
 _CONDITION_POLL_S = 0.002
+_YIELD_S = 0.01  # to a call that has the lease or waits for it
 _REATTACH_S = 2.0
 _PROBE_KEYS = {"chip", "backend", "probe", "wire", "clock_hz"}
 
@@ -37,9 +39,12 @@ class Board:
         self.answered_line: tuple[int, Event | None] = (0, None)
         self._journal, self._project, self._idle_s = journal, project, idle_s
         self.svds = Svds(project, lambda: self.config)
+        self.monitors = Monitors(name, journal)
         self.mcu = self._new_mcu()
         self.console = self._new_console()
         self._lease = threading.Lock()
+        self._lessee: threading.Thread | None = None  # that of the call which holds it
+        self._queue: list[object] = []  # calls that wait for it
         self._used_s = self._failed_s = -float("inf")
         self._watchers: list[object] = []
         self._wake = threading.Event()
@@ -51,7 +56,7 @@ class Board:
     def _new_mcu(self) -> Mcu:
         link = ProbeLink(self.name, self.config, self._journal, self._project, self.svds)
         elves = Elves(self.name, self.config, self._project)
-        return Mcu(
+        mcu = Mcu(
             self.name,
             self.config.chip or "",
             link,
@@ -59,6 +64,8 @@ class Board:
             self._journal,
             runtime_folder(self._project),
         )
+        mcu.save_output = lambda: self.monitors.catch_up(mcu)
+        return mcu
 
     def _new_console(self) -> Console | None:
         if not self.config.console:
@@ -116,30 +123,66 @@ class Board:
 
     def set_mark(self, *, settled: bool = False, new_line: bool = False) -> None:
         """What the board says from here on is its answer to what is about to be done."""
+        self.catch_up(settle=settled)
+        if new_line:
+            self.monitors.log.finish_lines()
         if self.console and settled:
             self.console.settle()
         if self.console and new_line:
             self.console.finish_line()
         self.mark = self._journal.cursor
 
+    def unfinished(self) -> tuple[int, list[Event]]:
+        """The journal's cursor and the lines after it, taken together so that none is missed."""
+        log = self.monitors.log
+        with log.lock:
+            head, line = self.console.unfinished() if self.console else (self._journal.cursor, None)
+            lines = [*filter(None, [line]), *log.unfinished()]
+        return head, sorted(lines, key=lambda each: each.time)
+
+    def catch_up(self, *, settle: bool = False) -> None:
+        """Journal all that the monitors can get, if the caller holds the lease."""
+        if self._holds_probe:
+            self.monitors.catch_up(self.mcu, settle=settle)
+
+    def share_probe(self) -> None:
+        """Give the monitors their turn amid a long call. A halted core has nothing new to say."""
+        if self._holds_probe and not self.mcu.is_halted:
+            self.monitors.poll(self.mcu)
+
+    @property
+    def _holds_probe(self) -> bool:
+        return self._lessee is threading.current_thread() and self.mcu.state is not None
+
+    def _take_lease(self, deadline: Deadline) -> None:
+        self._queue.append(place := object())
+        try:
+            while not self._lease.acquire(timeout=TICK_S):
+                if deadline.passed():
+                    raise FirmhandError(
+                        "board_busy",
+                        f"{self.name} is still busy with `{self.busy_with or 'polling'}`.",
+                        "Call again when `status` shows that it has finished.",
+                    )
+        finally:
+            self._queue.remove(place)
+
     @contextlib.contextmanager
     def lease(self, purpose: str, deadline: Deadline) -> Iterator[Mcu]:
-        while not self._lease.acquire(timeout=TICK_S):
-            if deadline.passed():
-                raise FirmhandError(
-                    "board_busy",
-                    f"{self.name} is still busy with `{self.busy_with or 'polling'}`.",
-                    "Call again when `status` shows that it has finished.",
-                )
-        self.busy_with = purpose
+        self._take_lease(deadline)
+        self.busy_with, self._lessee = purpose, threading.current_thread()
         try:
             self._renew_mcu()
+            try:
+                self.share_probe()  # or calls that follow each other closely would starve them
+            except FirmhandError as error:
+                self.mcu.drop_if_lost(error)
             yield self.mcu
         except FirmhandError as error:
             self.mcu.drop_if_lost(error)
             raise
         finally:
-            self.busy_with = None
+            self.busy_with = self._lessee = None
             self._used_s = time.monotonic()
             self._lease.release()
 
@@ -164,12 +207,20 @@ class Board:
         )
 
     def _keep_polling(self) -> None:
+        looked_s, had_turn = time.monotonic(), True
         while not self._closed_because:
-            self._wake.wait(self._poll_interval_s())
+            wait_s = looked_s + self._poll_interval_s() - time.monotonic()
+            if self.mcu.state:
+                wait_s = min(wait_s, self.monitors.due_in_s)
+            was_woken = self._wake.wait(max(wait_s, 0 if had_turn else _YIELD_S))
             self._wake.clear()
-            if self._lease.acquire(blocking=False):
+            if look := was_woken or time.monotonic() >= looked_s + self._poll_interval_s():
+                looked_s = time.monotonic()
+            had_turn = False
+            if not self._queue and self._lease.acquire(blocking=False):
                 try:
-                    self._poll()
+                    self._poll(look=look)
+                    had_turn = True
                 except FirmhandError as error:
                     self._failed_s = time.monotonic()
                     self.mcu.drop_if_lost(error)
@@ -197,23 +248,35 @@ class Board:
     def _renew_mcu(self) -> None:
         if self._is_outdated:
             self._is_outdated = False
+            self.monitors.let_go(self.mcu)
             self.mcu.detach("its settings have changed")
             breakpoints, self.mcu = self.mcu.breakpoints, self._new_mcu()
             self.mcu.breakpoints = breakpoints
 
-    def _poll(self) -> None:
+    @property
+    def is_needed(self) -> bool:
+        """Whether it has work to do between calls."""
+        return bool(self.mcu.breakpoints.all or self.monitors.all) and not self.released
+
+    def _poll(self, *, look: bool) -> None:
         self._renew_mcu()
+        is_wanted = self._is_watched or self.is_needed
         if self.mcu.link.probe is None:
-            if self._is_watched and self.is_attaching:
+            if is_wanted and self.is_attaching:
                 self._used_s = time.monotonic()
                 self.mcu.attach()
-        elif self._is_watched or time.monotonic() - self._used_s < self._idle_s:
-            self.mcu.observe()
+        elif is_wanted or time.monotonic() - self._used_s < self._idle_s:
+            if self.mcu.state:
+                self.monitors.poll(self.mcu)  # first, so that last words come before their crash
+            if look:
+                self.mcu.observe()
         else:
+            self.monitors.let_go(self.mcu)
             self.mcu.detach("idle")
 
     def let_go(self, why: str) -> None:
         """The caller holds the lease."""
+        self.monitors.let_go(self.mcu)
         self.mcu.detach(why)
         if self.console:
             self.console.close()

@@ -1,6 +1,7 @@
 """Wait for a line, a state or an event, and give up early when it can no longer come."""
 
 import itertools
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from firmhand.bench.board import Board
 from firmhand.journal.pattern import Pattern
 from firmhand.journal.store import Filter, Journal
 from firmhand.model.deadline import TICK_S, Deadline
-from firmhand.model.events import Event, Kind
+from firmhand.model.events import OUTPUT, Event, Kind
 
 _LAST_WORDS_S = 0.25  # a console is slower than a probe, so its last line may trail the crash
 _FIRST_LOOK_S = 2.0  # a state counts only if seen since the call began, however short its wait
@@ -31,10 +32,25 @@ class Wanted:
     def is_met_by(self, event: Event) -> bool:
         if event.kind == self.event and (not self.sources or event.source in self.sources):
             return True
-        searched = event.source in self.sources if self.sources else event.kind == Kind.LINE
-        if not self.pattern or event.kind in (Kind.SENT, Kind.CALL):
+        searched = event.source in self.sources if self.sources else event.kind in OUTPUT
+        if not searched or event.kind in (Kind.SENT, Kind.CALL, Kind.GAP, Kind.MONITOR):
             return False
-        return searched and self.pattern.found_in(event.text)
+        if not self.pattern:
+            return not self.state and not self.event
+        if event.kind == Kind.VALUE:
+            return _has_value(event, self.pattern)
+        return self.pattern.found_in(event.text)
+
+
+def _has_value(event: Event, pattern: Pattern) -> bool:
+    """`ready` is not met by `ready = 0`, nor `count = 5` by `count = 50`."""
+    name, text = event.source, pattern.text
+    value = event.text.removeprefix(f"{name} = ")
+    if re.fullmatch(r"[\w =-]+", text.removeprefix(name)) and text not in name:
+        return (
+            re.search(rf"(?<![\w.-]){re.escape(text.strip())}(?!\w|\.\d)", event.text) is not None
+        )
+    return pattern.found_in(value) or (pattern.found_in(event.text) and not pattern.found_in(name))
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,8 @@ def wait(
     def outcome(end: End, event: Event | None) -> Outcome:
         up_to = event.cursor if end == "found" and event and event.cursor else cursor
         lines = last_lines(journal, board, _CONTEXT_LINES, start, up_to)
+        if event and event.kind == Kind.VALUE and not event.cursor:
+            lines.append(event)  # it has had that value since before the wait
         return Outcome(end, event, up_to, round(time.monotonic() - started_s, 3), lines)
 
     def is_news(event: Event) -> bool:
@@ -74,9 +92,8 @@ def wait(
     with board.watched():
         while True:
             changes = journal.changes
-            head, unfinished = (
-                board.console.unfinished() if board.console else (journal.cursor, None)
-            )
+            is_heard = board.monitors.have_polled(ending_s or started_s)
+            head, unfinished = board.unfinished()
             for event in journal.after(cursor, ours, head):
                 if is_news(event):
                     return outcome("found", event)
@@ -85,19 +102,22 @@ def wait(
                 elif event.kind in (Kind.RUN, Kind.RESET) and not _is_crashed(board):
                     ending = None
             cursor = max(cursor, head)
-            if unfinished and is_news(unfinished):
-                board.answered_line = (cursor, unfinished)
-                return outcome("found", unfinished)
+            if line := next(filter(is_news, unfinished), None):
+                board.answered_line = (cursor, line)
+                return outcome("found", line)
+            values = board.monitors.values(started_s) if wanted.pattern else []
+            if value := next(filter(wanted.is_met_by, values), None):
+                return outcome("found", value)
             is_fresh = board.mcu.observed_s >= started_s
             if is_fresh and wanted.state in (board.state_name, _is_crashed(board) and "crashed"):
                 return outcome("found", None)
             if ending is None and _is_crashed(board):
                 ending = ("crashed", None)
             ending_s = (ending_s or time.monotonic()) if ending else 0.0
-            out_of_time = deadline.passed() and (
-                is_fresh or not wanted.state or first_look.passed()
-            )
-            if ending and (out_of_time or time.monotonic() - ending_s > _LAST_WORDS_S):
+            has_looked = (is_fresh or not wanted.state) and is_heard
+            out_of_time = deadline.passed() and (has_looked or first_look.passed())
+            last_words_s = _LAST_WORDS_S if is_heard else _FIRST_LOOK_S
+            if ending and (out_of_time or time.monotonic() - ending_s > last_words_s):
                 return outcome(*ending)
             if out_of_time:
                 return outcome("timeout", None)
@@ -112,8 +132,9 @@ def _is_crashed(board: Board) -> bool:
 def last_lines(
     journal: Journal, board: Board, count: int, since: int, up_to: int | None = None
 ) -> list[Event]:
-    head, unfinished = board.console.unfinished() if board.console else (journal.cursor, None)
+    board.catch_up(settle=_is_crashed(board))
+    head, unfinished = board.unfinished()
     up_to = head if up_to is None else up_to
-    newest = journal.latest(Filter([board.name], kinds=[Kind.LINE]), since, up_to)
+    newest = journal.latest(Filter([board.name], kinds=OUTPUT), since, up_to)
     lines = list(itertools.islice(newest, count))[::-1]
-    return [*lines, unfinished][-count:] if unfinished and up_to >= head else lines
+    return [*lines, *unfinished][-count:] if up_to >= head else lines

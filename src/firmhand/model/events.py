@@ -1,5 +1,6 @@
 """What the journal holds."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -10,6 +11,23 @@ class Source(StrEnum):
     CORE = "core"
     PROBE = "probe"
     OPERATION = "operation"
+    RTT = "rtt"
+    SWO = "swo"
+    EVR = "evr"
+
+
+CHANNELS = 256  # of one stream: as many as the ITM can have ports
+_STREAM = re.compile(r"(rtt|swo)\d{0,3}|(evr)")
+
+
+def channel_source(stream: str, number: int) -> str:
+    """rtt, rtt1, rtt2 and so on. A monitored expression is a source too, under its own text."""
+    return f"{stream}{number or ''}"
+
+
+def stream_of(source: str) -> str | None:
+    found = _STREAM.fullmatch(source)
+    return found[1] or found[2] if found else None
 
 
 class Kind(StrEnum):
@@ -22,9 +40,13 @@ class Kind(StrEnum):
     LINK = "link"
     LINK_LOST = "link_lost"
     CALL = "call"
+    VALUE = "value"  # of a monitored expression, as `name = value`
+    GAP = "gap"  # output was lost, or may have been
+    MONITOR = "monitor"  # what a monitor is doing
 
 
-NOTABLE = (Kind.FAULT, Kind.RESET, Kind.STOP, Kind.LINK_LOST)
+NOTABLE = (Kind.FAULT, Kind.RESET, Kind.STOP, Kind.LINK_LOST, Kind.GAP)
+OUTPUT = (Kind.LINE, Kind.VALUE)
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,13 @@ class CoreStatus:
     matched: tuple[Watch, ...]
 
 
+@dataclass(frozen=True)
+class SwoData:
+    data: bytes
+    overran: bool = False  # so bytes are missing after these
+    misframed: bool = False
+
+
 class Core(Memory, Protocol):
     def status(self) -> CoreStatus: ...
 
@@ -80,6 +87,10 @@ class Core(Memory, Protocol):
         ...
 
     def write(self, address: int, data: bytes, width: int | None = None) -> None: ...
+
+    def read_then_write(self, reads: Sequence[int], writes: Sequence[tuple[int, int]]) -> list[int]:
+        """Words of RAM or debug registers, in one round trip where the probe can."""
+        ...
 
     def read_registers(self, names: Sequence[str]) -> dict[str, int]: ...
 
@@ -108,6 +119,16 @@ class Flasher(Protocol):
         ...
 
 
+class SwoCapture(Protocol):
+    def start_swo(self, baud: int) -> bool:
+        """False if the probe has no SWO."""
+        ...
+
+    def read_swo(self) -> SwoData: ...
+
+    def stop_swo(self) -> None: ...
+
+
 class Catalogue(Protocol):
     def find_probes(self, probe_id: str | None) -> ProbeListing: ...
 
@@ -116,7 +137,7 @@ class Catalogue(Protocol):
     def find_svd(self, chip: str) -> SvdFile | None: ...
 
 
-class Probe(Catalogue, Core, Flasher, Protocol):
+class Probe(Catalogue, Core, Flasher, SwoCapture, Protocol):
     def open(self, probe_id: str, wiring: Wiring, progress: Progress) -> Connection:
         """Attach through a probe that `find_probes` has just listed."""
         ...

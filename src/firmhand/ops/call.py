@@ -28,11 +28,17 @@ class Call:
     policy: Policy
     jobs: Jobs
     deadline: Deadline
-    report: Callable[[str, float], None]
+    progress: Callable[[str, float], None]
     held: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     granted: set[str] = field(default_factory=set)
     changed: str = NOTHING_CHANGED  # what an error from here on has to admit
     target: "Target | None" = None  # the board whose state ends the answer
+
+    def report(self, stage: str, fraction: float) -> None:
+        """Only long calls report, so this is also where monitors get their turn."""
+        self.progress(stage, fraction)
+        if self.target:
+            self.target.board.share_probe()
 
     def path(self, text: str) -> Path:
         base = self.caller.folder or self.bench.project

@@ -39,9 +39,7 @@ class Dispatcher:
     def is_needed(self) -> bool:
         """Whether anything would be lost by stopping now."""
         boards = self.bench.boards.values()
-        return bool(self.jobs.running) or any(
-            b.mcu.breakpoints.all and not b.released for b in boards
-        )
+        return bool(self.jobs.running) or any(board.is_needed for board in boards)
 
     def call(self, name: str, /, caller: Caller | None = None, **arguments: Any) -> Answer:
         return self.start(name, arguments, caller or Caller()).future.result()

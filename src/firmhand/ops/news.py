@@ -62,4 +62,5 @@ class News:
     def _told_as(self, event: Event, times: int) -> str:
         repeats = f" ({times} times)" if times > 1 else ""
         past = " (before it was last reset)" if self._is_reset_away(event) else ""
-        return f"{event.clock} {event.board}: {event.text}{repeats}{past}"
+        source = f"{event.source}: " if event.kind == Kind.GAP else ""
+        return f"{event.clock} {event.board}: {source}{event.text}{repeats}{past}"

@@ -34,9 +34,10 @@ class Board:
     core: CoreDesign
     boot_address: int = 0
     flash_bytes: int = 0
+    has_swo: bool = False
 
 
-BUILT_IN = Board("stm32f103", "stm32f103rc", M3, 0x0800_0000, 256 * 1024)
+BUILT_IN = Board("stm32f103", "stm32f103rc", M3, 0x0800_0000, 256 * 1024, has_swo=True)
 BOARDS = {
     board.name: board
     for board in (

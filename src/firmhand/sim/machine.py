@@ -2,6 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from firmhand.sim.architecture import HaltReason
 from firmhand.sim.boards import Board
@@ -21,6 +22,7 @@ class Machine(ABC):
         """How often the host has been asked to execute instructions."""
         self.wake = threading.Event()
         """Set, from any thread, to have `advance` called soon."""
+        self.swo_pin: Callable[[bytes, float], None] = lambda data, baud: None
         self.debug = CoreDebug(self)
 
     @property
@@ -54,6 +56,14 @@ class Machine(ABC):
 
     def drive_pin(self, name: str, is_high: bool) -> None:
         raise ValueError(f"the pins of {self.board.name} cannot be driven")
+
+    def send_trace(self, data: bytes, bit_cycles: int) -> None:
+        if clock_hz := self.trace_clock_hz():
+            self.swo_pin(data, clock_hz / bit_cycles)
+
+    def trace_clock_hz(self) -> int:
+        """Zero while the trace port has no pin."""
+        return 0
 
     def halt(self, reason: HaltReason) -> None:
         self._stop()

@@ -20,6 +20,7 @@ from firmhand.sim.machine import Machine
 from firmhand.sim.probe.commands import Commands
 from firmhand.sim.probe.debug_port import DebugPort
 from firmhand.sim.probe.server import ProbeServer
+from firmhand.sim.probe.swo import SwoReceiver
 from firmhand.sim.qemu.machine import qemu_machine
 
 # On Windows, Ctrl-C does not interrupt a wait.
@@ -72,7 +73,9 @@ def open_simulator(
         machine.advance()  # so that a blank part is found locked up, like a real one
 
         debug_port = DebugPort(machine, injections, activity)
-        probe = ProbeServer(Commands(debug_port, packet_size), injections, activity, lock)
+        if swo := SwoReceiver() if board.has_swo else None:
+            machine.swo_pin = swo.hear
+        probe = ProbeServer(Commands(debug_port, packet_size, swo), injections, activity, lock)
         probe_listener.serve(probe.serve)
         uart_listener.serve(lambda connection: console.serve(connection, machine.receive))
         control_listener.serve(

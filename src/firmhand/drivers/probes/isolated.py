@@ -14,6 +14,7 @@ from firmhand.model.probe import (
     Progress,
     ResetMethod,
     SvdFile,
+    SwoData,
     Wiring,
 )
 from firmhand.model.traps import Stepped, TrapLimits, Traps
@@ -112,6 +113,18 @@ class IsolatedProbe:
         step = _CHUNK_UNITS * width if width else self._chunk_bytes
         for offset in range(0, len(data), step):
             self._do("write", address + offset, data[offset : offset + step], width)
+
+    def read_then_write(self, reads: Sequence[int], writes: Sequence[tuple[int, int]]) -> list[int]:
+        return self._ask(list[int], "read_then_write", reads, writes)
+
+    def start_swo(self, baud: int) -> bool:
+        return self._ask(bool, "start_swo", baud)
+
+    def read_swo(self) -> SwoData:
+        return self._ask(SwoData, "read_swo")
+
+    def stop_swo(self) -> None:
+        self._do("stop_swo")
 
     def read_registers(self, names: Sequence[str]) -> dict[str, int]:
         return self._ask(dict[str, int], "read_registers", names)

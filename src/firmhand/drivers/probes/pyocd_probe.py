@@ -13,9 +13,10 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from pyocd.core import exceptions
 from pyocd.core.target import Target
+from pyocd.probe.pydapaccess import DAPAccess
 
 from firmhand.drivers.probes import debug_registers as reg
-from firmhand.drivers.probes import pyocd_connect, pyocd_flash, pyocd_svd
+from firmhand.drivers.probes import pyocd_connect, pyocd_flash, pyocd_svd, pyocd_swo
 from firmhand.drivers.probes.comparators import Comparators
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import Segment, is_device
@@ -27,6 +28,7 @@ from firmhand.model.probe import (
     Progress,
     ResetMethod,
     SvdFile,
+    SwoData,
     Wiring,
 )
 from firmhand.model.traps import Stepped, StoppedBy, TrapLimits, Traps, Watch
@@ -68,7 +70,7 @@ def _explained(
     def explained(self: "PyocdProbe", /, *arguments: _P.args, **keywords: _P.kwargs) -> _R:
         try:
             return method(self, *arguments, **keywords)
-        except (exceptions.Error, OSError) as error:
+        except (exceptions.Error, DAPAccess.Error, OSError) as error:
             raise _link_error(error) from None
 
     return explained
@@ -206,6 +208,30 @@ class PyocdProbe:
                 if len(data) <= 4
                 else "A part may have been written.",
             ) from None
+
+    @_explained
+    def read_then_write(self, reads: Sequence[int], writes: Sequence[tuple[int, int]]) -> list[int]:
+        try:
+            pending = [self._bus.read32(address, now=False) for address in reads]
+            for address, word in writes:
+                self._bus.write32(address, word)
+            self._session.target.flush()
+            return [result() for result in pending]
+        except exceptions.TransferFaultError:
+            self._dhcsr()
+            raise Unreadable(reads[0] if reads else writes[0][0]) from None
+
+    @_explained
+    def start_swo(self, baud: int) -> bool:
+        return pyocd_swo.start(self._session.probe, baud)
+
+    @_explained
+    def read_swo(self) -> SwoData:
+        return pyocd_swo.read(self._session.probe)
+
+    @_explained
+    def stop_swo(self) -> None:
+        self._session.probe.swo_stop()
 
     @_explained
     def read_registers(self, names: Sequence[str]) -> dict[str, int]:

@@ -16,8 +16,9 @@ from firmhand.model.answer import Answer
 from firmhand.model.deadline import TICK_S
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
-from firmhand.model.events import Event, Kind, Source
+from firmhand.model.events import CHANNELS, OUTPUT, Event, Kind, Source, channel_source, stream_of
 from firmhand.model.text import clipped, printable, suggestion
+from firmhand.ops import monitoring
 from firmhand.ops.arguments import (
     PATTERN_HELP,
     Commas,
@@ -48,11 +49,14 @@ Expect = Annotated[
 ]
 
 
-def _quoted(event: Event) -> str:
+def quoted(event: Event) -> str:
     """A device's words are set off by a bar, so that they cannot pass for ours."""
     text = clipped(event.text, _SHOWN_OF_A_LINE)
     if event.kind == Kind.LINE:
-        return f"| {text}" + ("" if event.cursor else " (unfinished)")
+        source = "" if event.source == Source.CONSOLE else f"{event.source} "
+        return f"{source}| {text}" + ("" if event.cursor else " (unfinished)")
+    if event.kind == Kind.VALUE:
+        return text
     return f"{event.source}: {text}"
 
 
@@ -65,7 +69,7 @@ class Timeline(Result):
     def text(self) -> str:
         several = len({event.board for event in self.events} - {""}) > 1
         lines = [
-            f"{event.clock} {f'{event.board} ' if several else ''}{_quoted(event)}"
+            f"{event.clock} {f'{event.board} ' if several else ''}{quoted(event)}"
             for event in self.events
         ] or ["Nothing matches."]
         if self.more == "earlier":
@@ -79,7 +83,9 @@ def timeline(
     call: Call,
     *,
     sources: Annotated[
-        list[str] | None, Commas, doc("Any of console, core, probe, operation, and board names.")
+        list[str] | None,
+        Commas,
+        doc("Any of console, core, probe, operation, what is monitored, and board names."),
     ] = None,
     since: Since = None,
     pattern: Annotated[str | None, doc(PATTERN_HELP)] = None,
@@ -92,15 +98,12 @@ def timeline(
     wanted = _filter(call, [*(sources or []), *([bench.board(board).name] if board else [])])
     search = Pattern(pattern) if pattern else None
     _check_cursor(call, since)
-    consoles = []
-    for each in bench.boards.values():
-        if each.console and (not wanted.boards or each.name in wanted.boards):
-            was_open = each.console.is_open
+    boards = [b for b in bench.boards.values() if not wanted.boards or b.name in wanted.boards]
+    for each in boards:
+        if each.console and not each.console.is_open:
             each.listen()
-            if not was_open:
-                each.console.settle()
-            consoles.append(each.console)
-    unfinished = [line for _, line in (console.unfinished() for console in consoles) if line]
+            each.console.settle()
+    unfinished = [line for each in boards for line in each.unfinished()[1]]
     head = journal.cursor
 
     def matches(event: Event) -> bool:
@@ -114,7 +117,7 @@ def timeline(
     events: list[Event] = []
     room, cut = MAX_TIMELINE_CHARACTERS, False
     for event in filter(matches, stream):
-        room -= len(_quoted(event)) + len(event.clock)
+        room -= len(quoted(event)) + len(event.clock)
         if cut := len(events) == limit or room < 0:
             break
         events.append(event)
@@ -133,18 +136,26 @@ def _check_cursor(call: Call, since: int | None) -> None:
 
 def _filter(call: Call, names: list[str]) -> Filter:
     boards = [name for name in names if name in call.bench.boards]
-    return Filter(boards, [_source(call, name) for name in names if name not in boards])
+    return Filter(boards, [s for name in names if name not in boards for s in _sources(call, name)])
 
 
-def _source(call: Call, name: str) -> str:
+def _sources(call: Call, name: str) -> list[str]:
     source = Source.CONSOLE if name.lower() == "uart" else name.lower()
-    if source not in list(Source):
-        known = [*Source, *call.bench.boards]
-        raise bad_argument(
-            f"There is no source called `{printable(name)}`.",
-            suggestion(name, known) or f"The sources are: {', '.join(known)}.",
-        )
-    return source
+    if stream := stream_of(source):  # rtt is every channel, and rtt0 only the first
+        numbers = range(CHANNELS) if source == stream else [int(source.removeprefix(stream))]
+        return [channel_source(stream, number) for number in numbers]
+    if source in list(Source):
+        return [source]
+    monitored = [each for board in call.bench.boards.values() for each in board.monitors.all]
+    values = call.bench.journal.latest(Filter(sources=[name], kinds=[Kind.VALUE]))
+    if name in monitored or any(values):
+        return [name]
+    known = list(dict.fromkeys([*Source, *monitored, *call.bench.boards]))
+    raise bad_argument(
+        f"There is no source called `{printable(name)}`.",
+        suggestion(name, known)
+        or f"The sources are: {', '.join(known)}. `monitor` makes a variable one.",
+    )
 
 
 @dataclass(frozen=True)
@@ -162,7 +173,7 @@ class Waited(Result):
         return self.outcome == "found"
 
     def text(self) -> str:
-        lines = [f"{event.clock} {_quoted(event)}" for event in self.output]
+        lines = [f"{event.clock} {quoted(event)}" for event in self.output]
         return "\n".join(
             [
                 f"{self.summary} {self.next_step}".strip(),
@@ -179,7 +190,7 @@ def expectation(target: Target, expect: str | None) -> waiting.Wanted | None:
     if expect.lower() in ("fault", "crash") and target.board.config.has_probe:
         return waiting.Wanted(event=Kind.FAULT)
     wanted = waiting.Wanted(Pattern(expect))
-    target.require_console()
+    monitoring.ensure_heard(target)
     return wanted
 
 
@@ -198,27 +209,39 @@ def wait(
         wanted.state,
         wanted.event,
     )
-    goal = " or ".join(filter(None, goals))
+    goal = " or ".join(filter(None, goals)) or f"news from {next(iter(wanted.sources))}"
     event = outcome.event
     if outcome.end == "found":
-        what = f"Found {goal}" if event is None or event.kind == Kind.LINE else f"Saw: {event.text}"
+        what = f"Found {goal}" if event is None or event.kind in OUTPUT else f"Saw: {event.text}"
         summary = f"{what}, after waiting {outcome.waited_s:.2f} s."
     elif outcome.end == "timeout":
         origin = "the last call that changed the board" if since is None else "that cursor"
-        silence = (
-            ""
-            if outcome.lines or not board.console
-            else f" There has been no output since {origin}."
-        )
+        is_silent = not outcome.lines and (board.console or board.monitors.all)
+        silence = f" There has been no output since {origin}." if is_silent else ""
         summary = f"timeout: no {goal} within {timeout_s:g} s.{silence}"
     else:
         what = event.text if event else str(board.mcu.state)
         summary = f"Gave up waiting for {goal}: {what}."
     match = event if outcome.end == "found" else None
     advice = "Call `diagnose` for the cause." if outcome.end == "crashed" else ""
+    if outcome.end == "timeout" and not wanted.state and not wanted.event:
+        advice = _what_was_heard(target, outcome.lines)
     return Waited(
         outcome.end, summary, match, outcome.lines, outcome.cursor, outcome.waited_s, advice
     )
+
+
+def _what_was_heard(target: Target, lines: list[Event]) -> str:
+    """For a timeout: the state of each monitor that has shown no line."""
+    heard = {stream_of(line.source) or line.source for line in lines}
+    notes = [
+        f"{name}: {monitor.status.removesuffix('.')}."
+        for name, monitor in target.board.monitors.all.items()
+        if name not in heard
+    ]
+    if monitoring.has_unheard_rtt(target):
+        notes.append("The ELF has RTT, which is not being read: `monitor` rtt reads it.")
+    return " ".join(notes)
 
 
 @dataclass(frozen=True)
@@ -247,22 +270,28 @@ def wait_for(
     board, so nothing is missed between calls, and ends early on a crash."""
     if job:
         return _JobAnswer(_await_job(call, job, timeout_s))
-    if pattern is None and state is None and event is None:
-        raise bad_argument("Give a `pattern`, `state`, `event` or `job` to wait for.")
     named = _filter(call, [source] if source else [])
+    if pattern is None and state is None and event is None and not named.sources:
+        raise bad_argument("Give a `pattern`, `state`, `event`, `source` or `job` to wait for.")
     wanted = waiting.Wanted(
         None if pattern is None else Pattern(pattern), state, event, list(named.sources)
     )
     target = call.on(board or next(iter(named.boards), None))
     target.board.check_not_released()
-    if (
-        pattern
-        and not state
-        and not event
-        and Source.CONSOLE in (named.sources or [Source.CONSOLE])
-    ):
-        target.require_console().open()
+    if not state and not event:
+        _listen(target, next(iter(named.sources), None))
     return wait(target, wanted, timeout_s, since)
+
+
+def _listen(target: Target, source: str | None) -> None:
+    board = target.board
+    if source == Source.CONSOLE or (source is None and board.console and not board.monitors.all):
+        target.require_console().open()
+    elif source is None:
+        board.listen()
+        monitoring.ensure_heard(target)
+    elif source not in (Source.CORE, Source.PROBE, Source.OPERATION):
+        monitoring.ensure_heard(target, stream_of(source) or source)
 
 
 def _await_job(call: Call, name: str, timeout_s: float) -> Answer:
@@ -286,7 +315,7 @@ class Sent(Result):
         return self.expect is None or self.expect.ok
 
     def text(self) -> str:
-        after = [self.expect.text()] if self.expect else [_quoted(line) for line in self.reply]
+        after = [self.expect.text()] if self.expect else [quoted(line) for line in self.reply]
         return "\n".join([f"Sent {self.sent_bytes:,} bytes.", *after])
 
 
@@ -299,10 +328,13 @@ def send_console(
     ending: Annotated[
         Literal["lf", "cr", "crlf", "none"], AnyCase, doc("Added to `text` unless it ends a line.")
     ] = "lf",
+    channel: Annotated[
+        Count | None, doc("Send to this RTT channel. Default without a console: 0.")
+    ] = None,
     expect: Expect = None,
     timeout_s: Seconds = 10,
 ) -> Sent:
-    """Type a line, or send raw bytes, at the board's console, and show the reply."""
+    """Type a line, or send raw bytes, at the board's console or RTT, and show the reply."""
     exactly_one(text=text, hex=hex)
     if text is None:
         data = bytes.fromhex(hex or "")
@@ -310,25 +342,51 @@ def send_console(
         data = text.encode() + (b"" if text.endswith(("\r", "\n")) else _ENDINGS[ending])
     if len(data) > MAX_SENT_BYTES:
         raise bad_argument(f"At most {MAX_SENT_BYTES:,} bytes can be sent at once.")
+    board, journal = target.board, target.call.bench.journal
+    has_rtt = Source.RTT in board.monitors.all or monitoring.has_unheard_rtt(target)
+    by_rtt = channel is not None or (board.console is None and has_rtt)
+    if by_rtt:
+        monitoring.start_rtt(target)
     wanted = expectation(target, expect)
-    board, console, journal = target.board, target.require_console(), target.call.bench.journal
-    _, prompt = console.unfinished()
-    secret = prompt is not None and _PASSWORD_PROMPT.search(prompt.text)
-    shown = (
-        "(hidden)"
-        if secret
-        else clipped(printable(repr(text) if text is not None else f"hex {hex}"), 200)
-    )
+    shown = clipped(printable(repr(text) if text is not None else f"hex {hex}"), 200)
+    if any(_PASSWORD_PROMPT.search(prompt.text) for prompt in board.unfinished()[1]):
+        shown = "(hidden)"
+    if by_rtt:
+        _send_by_rtt(target, channel or 0, data, shown, timeout_s)
+    else:
+        _send_by_console(target, data, shown)
+    if wanted:
+        return Sent(len(data), [], wait(target, wanted, timeout_s))
+    target.release()
+    _await_reply(target)
+    return Sent(len(data), waiting.last_lines(journal, board, 20, board.mark), None)
+
+
+def _send_by_console(target: Target, data: bytes, shown: str) -> None:
+    board, console = target.board, target.require_console()
     target.permit(Request(Effect.WRITE, f"send {shown} to the console", by_console=True))
     target.lease()
     was_open = console.is_open
     console.open()
     board.set_mark(settled=not was_open, new_line=True)
-    journal.add(board.name, Source.CONSOLE, Kind.SENT, f"sent {shown}")
+    target.call.bench.journal.add(board.name, Source.CONSOLE, Kind.SENT, f"sent {shown}")
     console.send(data)
-    if wanted:
-        return Sent(len(data), [], wait(target, wanted, timeout_s))
-    target.release()
+
+
+def _send_by_rtt(target: Target, number: int, data: bytes, shown: str, timeout_s: float) -> None:
+    board, source = target.board, channel_source(Source.RTT, number)
+    channel = monitoring.rtt_input(target, number, f"send {shown} to RTT channel {number}")
+    board.listen()
+    board.set_mark(new_line=True)
+    target.call.bench.journal.add(board.name, source, Kind.SENT, f"sent {shown}")
+    monitoring.send_rtt(target, channel, data, timeout_s)
+
+
+def _await_reply(target: Target) -> None:
+    board, journal = target.board, target.call.bench.journal
     journal.wait(journal.changes, 0 if journal.cursor > board.mark + 1 else _REPLY_S)
-    console.settle()
-    return Sent(len(data), waiting.last_lines(journal, board, 20, board.mark), None)
+    if board.console:
+        board.console.settle()
+    if board.monitors.all:
+        target.lease()
+        board.catch_up(settle=True)

@@ -119,6 +119,9 @@ def _links(call: Call, board: Board) -> list[str]:
         lines.append(f"{link.problem.seen} {link.problem.next_step}".strip())
     if console:
         lines.append(f"console {console.address}: {'logging' if console.is_open else 'not open'}")
+    for name, monitor in board.monitors.all.items():
+        status = monitor.status if board.mcu.state else "paused until the probe is attached"
+        lines.append(f"monitoring {name}: {status}")
     if board.mcu.is_halted:
         lines.append(f"halted for {board.mcu.cause.summary}")
     lines += [Listed.of(each).summary for each in board.mcu.breakpoints.lasting]

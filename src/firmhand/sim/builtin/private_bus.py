@@ -6,11 +6,12 @@ from firmhand.sim.builtin.nvic import Nvic
 from firmhand.sim.builtin.system_control import SystemControl
 from firmhand.sim.builtin.systick import SysTick
 from firmhand.sim.coresight.core_debug import DCRSR, DHCSR
+from firmhand.sim.coresight.trace import STIMULUS_PORTS
 from firmhand.sim.machine import Machine
 
 
 class PrivateBus(Device):
-    """What is not modelled, such as the trace units, reads as zero: switched off."""
+    """What is not modelled, such as the ETM, reads as zero: switched off."""
 
     def __init__(self, machine: Machine, nvic: Nvic, systick: SysTick, scb: SystemControl) -> None:
         super().__init__()
@@ -36,6 +37,8 @@ class PrivateBus(Device):
         address = PRIVATE_BUS.start + offset
         if part := self._part(offset):
             part[0].write(part[1], value, lanes)
+        elif address in STIMULUS_PORTS:
+            self._machine.debug.trace.stimulate(address, value, lanes.bit_count() // 8)
         elif address not in (DHCSR, DCRSR):
             self._machine.debug.write(address, value)
 

@@ -9,9 +9,12 @@ from firmhand.sim.coresight.rom_table import (
     COMPONENT_BYTES,
     DWT_BASE,
     FPB_BASE,
+    ITM_BASE,
     ROM_TABLE_BASE,
+    TPIU_BASE,
     identification_words,
 )
+from firmhand.sim.coresight.trace import Trace
 
 if TYPE_CHECKING:
     from firmhand.sim.machine import Machine
@@ -46,7 +49,7 @@ class CoreDebug:
     def __init__(self, machine: "Machine") -> None:
         core = machine.board.core
         self._machine = machine
-        self._identification = identification_words(core)
+        self._identification = identification_words(machine.board)
         self._control = 0
         self._demcr = 0
         self._data = 0
@@ -58,6 +61,8 @@ class CoreDebug:
         self.halted_out_of_reset = False
         self.fpb = Fpb(core)
         self.dwt = Dwt(core, machine.cycles, self._sample_pc)
+        self.trace = Trace(machine.cycles, machine.send_trace)
+        self._trace_bases = (ITM_BASE, TPIU_BASE) if machine.board.has_swo else ()
 
     @property
     def enabled(self) -> bool:
@@ -109,7 +114,8 @@ class CoreDebug:
         return (
             address in (DFSR, DHCSR, DCRSR, DCRDR, DEMCR)
             or address in self._identification
-            or address & -COMPONENT_BYTES in (DWT_BASE, FPB_BASE, ROM_TABLE_BASE)
+            or address & -COMPONENT_BYTES
+            in (DWT_BASE, FPB_BASE, ROM_TABLE_BASE, *self._trace_bases)
         )
 
     def read(self, address: int) -> int:
@@ -120,6 +126,8 @@ class CoreDebug:
             return self.dwt.read(offset)
         if base == FPB_BASE:
             return self.fpb.read(offset)
+        if base in self._trace_bases:
+            return self.trace.read(address)
         if address == DHCSR:
             return self._read_status()
         return {DFSR: int(self.halt_reasons), DCRDR: self._data, DEMCR: self._demcr}.get(address, 0)
@@ -136,9 +144,12 @@ class CoreDebug:
         elif base == FPB_BASE:
             self.fpb.write(offset, value)
             self._machine.traps_changed()
+        elif base in self._trace_bases:
+            self.trace.write(address, value)
         elif address == DEMCR:
             self._demcr = value & _DEMCR_WRITABLE[self._machine.board.core.architecture]
             self.dwt.power(bool(value & TRCENA))
+            self.trace.powered = bool(value & TRCENA)
             self._machine.traps_changed()
         elif address == DFSR:
             self.halt_reasons = HaltReason(int(self.halt_reasons) & ~value)

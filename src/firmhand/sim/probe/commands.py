@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from firmhand.sim.architecture import WORD_MASK
 from firmhand.sim.probe.debug_port import ABORT, JTAG_IDCODE, REQUEST_READ, Ack, DebugPort
+from firmhand.sim.probe.swo import BUFFER_BYTES, SwoReceiver
 
 _OK, _ERROR = b"\x00", b"\xff"
 _INVALID_COMMAND = b"\xff"
@@ -16,7 +17,8 @@ _MATCH_VALUE, _MATCH_MASK = 1 << 4, 1 << 5
 _VALUE_MISMATCH = 1 << 4
 _SEQUENCE_CAPTURES = 1 << 7
 _PACKETS_IN_FLIGHT = 4
-_CAPABILITIES_SWD_AND_JTAG = 0b11
+_CAPABILITIES_SWD_AND_JTAG, _CAPABILITY_SWO_UART = 0b11, 0b100
+_SWO_REPLY_HEADER_BYTES = 4
 
 
 class _Request(io.BytesIO):
@@ -26,7 +28,8 @@ class _Request(io.BytesIO):
 
 
 class Commands:
-    def __init__(self, port: DebugPort, packet_size: int) -> None:
+    def __init__(self, port: DebugPort, packet_size: int, swo: SwoReceiver | None) -> None:
+        self._has_swo, self._swo = swo is not None, swo or SwoReceiver()
         self._port = port
         self._packet_size = packet_size
         self._connected = False
@@ -52,6 +55,15 @@ class Commands:
             0x16: self._jtag_idcode,
             0x1D: self._swd_sequence,
         }
+        if swo:
+            self._handlers |= {
+                0x17: self._accept,  # DAP_SWO_Transport
+                0x18: self._swo_mode,
+                0x19: self._swo_baud,
+                0x1A: self._swo_control,
+                0x1B: self._swo_status,
+                0x1C: self._swo_data,
+            }
 
     def answer(self, packet: bytes) -> bytes:
         if not 0 < len(packet) <= self._packet_size or packet[0] not in self._handlers:
@@ -70,7 +82,8 @@ class Commands:
             0x01: b"firmhand\0",
             0x02: b"simulated CMSIS-DAP\0",
             0x04: b"2.0.0\0",
-            0xF0: bytes([_CAPABILITIES_SWD_AND_JTAG]),
+            0xF0: bytes([_CAPABILITIES_SWD_AND_JTAG | _CAPABILITY_SWO_UART * self._has_swo]),
+            0xFD: struct.pack("<I", BUFFER_BYTES * self._has_swo),
             0xFE: bytes([_PACKETS_IN_FLIGHT]),
             0xFF: struct.pack("<H", self._packet_size),
         }.get(request.take("B")[0], b"")
@@ -152,6 +165,25 @@ class Commands:
             return _ERROR
         self._port.set_clock(clock_hz)
         return _OK
+
+    def _swo_mode(self, request: _Request) -> bytes:
+        self._swo.control(capture=False)
+        return _OK
+
+    def _swo_baud(self, request: _Request) -> bytes:
+        (self._swo.baud,) = request.take("I")
+        return struct.pack("<I", self._swo.baud)
+
+    def _swo_control(self, request: _Request) -> bytes:
+        self._swo.control(capture=request.take("B") == (1,))
+        return _OK
+
+    def _swo_status(self, request: _Request) -> bytes:
+        return struct.pack("<BI", self._swo.take_status(), len(self._swo.captured))
+
+    def _swo_data(self, request: _Request) -> bytes:
+        data = self._swo.take(min(*request.take("H"), self._packet_size - _SWO_REPLY_HEADER_BYTES))
+        return struct.pack("<BH", self._swo.take_status(), len(data)) + data
 
     def _jtag_idcode(self, request: _Request) -> bytes:
         if not self._port.uses_jtag:

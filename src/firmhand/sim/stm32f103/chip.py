@@ -143,6 +143,9 @@ class Stm32f103(CortexM3):
             self._rcc.note_reset(IWDGRSTF if self._watchdog.has_expired else SFTRSTF)
         super().reset(core_only=core_only)
 
+    def trace_clock_hz(self) -> int:
+        return self._clock.hz if self._dbgmcu.has_swo_pin else 0
+
     def lose_power(self) -> None:
         super().lose_power()
         self._rcc.lose_power()

@@ -1,0 +1,1 @@
+"""Live sources that are read through a board's probe, without halting it."""
