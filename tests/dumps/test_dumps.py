@@ -57,7 +57,8 @@ def gdb(elf, core, *commands):
 
 
 def test_every_read_that_takes_a_dump_is_compared():
-    assert {name for name, each in OPERATIONS.items() if each.takes_subject} == dict(READS).keys()
+    compared = {*dict(READS), "list_rtos_tasks"}  # that one in tests/rtos, since it needs a kernel
+    assert {name for name, each in OPERATIONS.items() if each.takes_subject} == compared
 
 
 @pytest.mark.parametrize(

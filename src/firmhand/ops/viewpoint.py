@@ -5,15 +5,34 @@ from functools import cached_property
 from firmhand.bench.live import CachedMemory
 from firmhand.firmware.faults import explain_fault
 from firmhand.firmware.unwind import Frame, unwind
-from firmhand.firmware.values import Scope, Value
+from firmhand.firmware.values import Scope, Value, device_registers
+from firmhand.firmware.values.syntax import parse
+from firmhand.formats.svd import Named
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import count, printable
 from firmhand.ops.arguments import bad_argument
 from firmhand.ops.subject import Subject
+from firmhand.ops.tasks import stop_of
 
 
 def require_elf(subject: Subject, text: str, *, to_change: bool = False) -> None:
     """A wrong ELF would send a change astray, so that needs all of it to match."""
+    try:
+        _check_elf(subject, text, to_change=to_change)
+    except FirmhandError:
+        if not names_only_peripherals(subject, text):
+            raise
+
+
+def names_only_peripherals(subject: Subject, text: str) -> bool:
+    scope = Scope(subject.memory, subject.firmware().program_as_built)
+    try:
+        return not device_registers.needs_elf(scope, parse(text))
+    except FirmhandError:
+        return False  # not an expression
+
+
+def _check_elf(subject: Subject, text: str, *, to_change: bool) -> None:
     firmware = subject.firmware()
     if to_change:
         firmware.confirm_whole(subject.memory)
@@ -27,9 +46,9 @@ def require_elf(subject: Subject, text: str, *, to_change: bool = False) -> None
         )
 
 
-def frames_of(subject: Subject) -> list[Frame]:
+def frames_of(subject: Subject, task: str | None = None) -> list[Frame]:
     """Numbered as `backtrace` shows them."""
-    stop, firmware = subject.stopped(), subject.firmware()
+    stop, firmware = stop_of(subject, task), subject.firmware()
     frames = unwind(stop, firmware.program).frames
     if firmware.confirm_code(stop, [f.call.pc for f in frames if f.call.pc is not None]):
         return frames
@@ -37,17 +56,17 @@ def frames_of(subject: Subject) -> list[Frame]:
 
 
 class Viewpoint:
-    def __init__(self, subject: Subject, frame: int | None = None) -> None:
+    def __init__(self, subject: Subject, frame: int | None = None, task: str | None = None) -> None:
         self._subject = subject
-        self._asked = frame
-        is_stopped = frame is not None or subject.run == "halted"
-        self._frames = frames_of(subject) if is_stopped else []
+        self._is_chosen = frame is not None or task is not None
+        is_stopped = self._is_chosen or subject.run == "halted"
+        self._frames = frames_of(subject, task) if is_stopped else []
         if frame and frame >= len(self._frames):
             raise bad_argument(
                 f"There is no frame {frame}: the stack has {count(len(self._frames), 'frame')}.",
                 "`backtrace` shows their numbers, which start at 0.",
             )
-        if frame is None and is_stopped and subject.target:
+        if not self._is_chosen and is_stopped and subject.target:
             frame = min(subject.target.mcu.cause.unentered, len(self._frames) - 1)
         self._scope = Scope(
             subject.stopped() if is_stopped else CachedMemory(subject.memory),
@@ -67,9 +86,13 @@ class Viewpoint:
         note = f"in frame {self._culprit}, {frame.place}, where it crashed"
         return self._scope.in_frame(frame).evaluate(text), note
 
+    def register(self, text: str) -> Named | None:
+        """The peripheral's register or field, if that is all that the text names."""
+        return device_registers.register_named(self._scope, parse(text))
+
     @cached_property
     def _culprit(self) -> int | None:
-        if self._asked is not None or not self._frames:
+        if self._is_chosen or not self._frames:
             return None
         subject = self._subject
         report = explain_fault(subject.stopped(), subject.firmware().program, subject.memory_map)

@@ -1,5 +1,6 @@
 """Why a stopped core has crashed."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from firmhand.firmware import scb
@@ -23,9 +24,11 @@ from firmhand.firmware.faults.status import Cause, Status
 from firmhand.firmware.faults.variables import involved
 from firmhand.firmware.peripherals.naming import exception_name
 from firmhand.firmware.program import Program
+from firmhand.firmware.rtos import find_kernel
 from firmhand.firmware.unwind.frames import Frame, Unwound
 from firmhand.firmware.unwind.report import summarise
 from firmhand.firmware.unwind.walk import LOCKUP_ADDRESSES, Walk
+from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import MemoryMap
 from firmhand.model.target import Stopped
 
@@ -161,6 +164,9 @@ class _Inquiry:
             unknown.append(f"whether guessed frames are real, since {self._unwound.notes[0]}")
         if not self._unwound.is_complete and finding.is_placed:
             unknown.append(f"further callers, since {self._unwound.ended}")
+        if task := self._task():
+            remark = "a handler had interrupted" if culprit.call.exception and place else "in"
+            finding = replace(finding, remarks=(*finding.remarks, f"{remark} task {task}"))
         return FaultReport(
             kind,
             finding.cause,
@@ -176,7 +182,16 @@ class _Inquiry:
             involved(self._walk.code, self._frames, start, source)
             if place == culprit.place
             else (),
+            task,
         )
+
+    def _task(self) -> str | None:
+        """A kernel that cannot be read must not cost the report."""
+        stop = self._walk.stop
+        with suppress(FirmhandError):
+            kernel = find_kernel(stop, self._walk.program)
+            return kernel.running_name(stop) if kernel else None
+        return None
 
 
 def _find_cause(scene: Scene, exception: int) -> Finding:

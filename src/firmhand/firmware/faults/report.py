@@ -39,6 +39,7 @@ class FaultReport:
     evidence: tuple[str, ...]
     unknown: tuple[str, ...]  # what could not be found out
     variables: tuple[Variable, ...] = ()  # of the faulting line
+    task: str | None = None  # the RTOS's current one
 
     def text(self) -> str:
         for limit in _FRAME_LIMITS:

@@ -22,7 +22,9 @@ def is_stuck(snapshot: Snapshot, task: Task) -> bool:
 
 def deadlocks(exam: Exam, kernel: Kernel, looks: Sequence[Snapshot]) -> Iterator[Outcome]:
     """Only what every look shows. A timeout may be the firmware's own way out."""
-    last = looks[-1]
+    if not any(is_stuck(looks[-1], task) for task in looks[-1].tasks):
+        return
+    last = kernel.with_names(looks[-1])
     stuck = [task for task in last.tasks if all(_is_same_wait(look, task) for look in looks)]
     told: set[int] = set()
     for task in stuck:

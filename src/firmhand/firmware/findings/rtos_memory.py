@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from firmhand.firmware.findings.exam import Exam
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
 from firmhand.firmware.rtos import Heap, Kernel, Stack, Task
+from firmhand.firmware.thumb.code import Code
 
 # A margin is thin below a tenth of the stack, within these bounds.
 THIN_MARGIN_BYTES = (32, 128)
 EXHAUSTED_BYTES = 64  # too little for a semaphore, the smallest object that tasks share
 MIN_LEAKED_BLOCKS = 4
 _USUAL_STACK_BYTES = 512
+_START_S = 1.0
 _CONSEQUENCES = ("rtos_lists_damaged", "rtos_heap_damaged")
 
 
@@ -82,18 +84,35 @@ def heap(exam: Exam, kernel: Kernel) -> Iterator[Outcome]:
             ("rtos_lists_damaged",),
         )
         return
-    stacks = kernel.stacks(snapshot.tasks, exam.stop) if audit.blocks else {}
+    stacks = kernel.stacks(snapshot.tasks, exam.stop)
     of_tasks = {*stacks, *(stack.limit for stack in stacks.values())}
     sizes = Counter(size for at, size in audit.blocks.items() if at not in of_tasks)
-    if finding := _exhaustion(kernel, audit.heap, sizes):
+    least_stack = min((stack.size_bytes or 0 for stack in stacks.values()), default=0)
+    if not snapshot.is_started and audit.heap.room_bytes < least_stack and _stays_so(exam, kernel):
+        yield Finding(
+            "rtos_heap_exhausted",
+            Likelihood.LIKELY,
+            f"{kernel.name}'s scheduler has not started, and its heap has no room for another task",
+            (str(audit.heap), f"the smallest task so far has a stack of {least_stack:,} bytes"),
+            "vTaskStartScheduler returns when it cannot create the idle and timer tasks. Raise "
+            "configTOTAL_HEAP_SIZE, and check what xTaskCreate returns.",
+        )
+    elif finding := _exhaustion(kernel, audit.heap, sizes):
         yield finding
     elif exam.is_asked_for:
         yield Fact(f"{kernel.name}'s heap has {audit.heap}.")
 
 
+def _stays_so(exam: Exam, kernel: Kernel) -> bool:
+    if exam.stop and (pc := exam.stop.register("pc")) is not None:
+        instruction = Code(exam.stop, exam.program).at(pc)
+        return instruction is not None and instruction.target == pc
+    return exam.pause(_START_S) and not kernel.snapshot(None).is_started
+
+
 def _exhaustion(kernel: Kernel, heap: Heap, sizes: Counter[int]) -> Finding | None:
     """The kernel keeps no count of failures, so this goes by what would no longer fit."""
-    room = heap.free_bytes if heap.largest_free_bytes is None else heap.largest_free_bytes
+    room = heap.room_bytes
     leaks = [
         f"{times:,} allocations of {size:,} bytes are live, and another would not fit"
         for size, times in sizes.most_common()

@@ -89,6 +89,10 @@ class Heap:
     largest_free_bytes: int | None = None  # the most that one allocation can have
     damage: str | None = None
 
+    @property
+    def room_bytes(self) -> int:
+        return self.free_bytes if self.largest_free_bytes is None else self.largest_free_bytes
+
     def __str__(self) -> str:
         parts = [f"{self.free_bytes:,} bytes free"]
         parts[0] += f" of {self.size_bytes:,}" if self.size_bytes else ""
@@ -125,11 +129,15 @@ class Kernel(Protocol):
 
     def snapshot(self, stop: Stopped | None) -> Snapshot: ...
 
+    def with_names(self, snapshot: Snapshot) -> Snapshot:
+        """Name what its tasks wait on, which takes a search through the firmware's variables."""
+        ...
+
     def running(self) -> int | None:
         """The address of the current task, in one short read."""
         ...
 
-    def running_name(self) -> str | None:
+    def running_name(self, stop: Stopped) -> str | None:
         """None before the scheduler starts. It needs no list, so it survives most corruption."""
         ...
 

@@ -19,9 +19,10 @@ from firmhand.model.target import (
     Stopped,
     read_word,
 )
-from firmhand.ops.arguments import Commas, doc
+from firmhand.ops.arguments import Commas, bad_argument, doc
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
+from firmhand.ops.tasks import TaskName, stop_of
 
 Group = Literal["core", "fpu", "mpu", "fault", "cycles"]
 _PER_ROW = 4
@@ -55,18 +56,25 @@ class Registers(Result):
 def read_registers(
     subject: Subject,
     groups: Annotated[list[Annotated[Group, AnyCase]] | None, Commas, doc("Default core.")] = None,
+    *,
+    task: TaskName = None,
 ) -> Registers:
     """Read and decode registers. `fault` and `cycles` also work while the core runs."""
     wanted = dict.fromkeys(groups or ["core"])
     result = Registers()
-    for group, read in _READERS.items():
+    if task is not None and not wanted.keys() <= _OF_A_TASK.keys():
+        raise bad_argument("A task has only the groups core and fpu.", "Leave out `task`.")
+    for group, read_from in _OF_A_TASK.items():
+        if group in wanted:
+            read_from(subject, stop_of(subject, task), result)
+    for group, read in _OF_THE_CORE.items():
         if group in wanted:
             read(subject, result)
     return result
 
 
-def _core(subject: Subject, result: Registers) -> None:
-    values = _values(subject.stopped(), (*GENERAL_REGISTERS, *SPECIAL_REGISTERS, *ARMV8M_REGISTERS))
+def _core(subject: Subject, stop: Stopped, result: Registers) -> None:
+    values = _values(stop, (*GENERAL_REGISTERS, *SPECIAL_REGISTERS, *ARMV8M_REGISTERS))
     result.registers.update(values)
     result.lines.extend(_rows([f"{name} 0x{value:08x}" for name, value in values.items()]))
     control, exception = values.get("control", 0), values.get("xpsr", 0) & scb.EXCEPTION_NUMBER
@@ -78,11 +86,14 @@ def _core(subject: Subject, result: Registers) -> None:
         result.lines.append(f"In thread mode, {rights}, on the {stack} stack.")
 
 
-def _fpu(subject: Subject, result: Registers) -> None:
-    stop = subject.stopped()
+def _fpu(subject: Subject, stop: Stopped, result: Registers) -> None:
     values = _values(stop, FPU_REGISTERS)
-    if "fpscr" not in values:
+    if subject.stopped().register("fpscr") is None:
         _lacks(result, "fpu", "FPU")
+        return
+    if "fpscr" not in values:
+        result.absent.append("fpu")
+        result.lines.append("This task has not used the FPU, so it has no registers there.")
         return
     result.registers.update(values)
     fpscr = values.pop("fpscr")
@@ -153,10 +164,12 @@ def _cycles(subject: Subject, result: Registers) -> None:
         )
 
 
-# `cycles` is last, so that a group which fails leaves the counter as it was.
-_READERS: dict[Group, Callable[[Subject, Registers], None]] = {
+_OF_A_TASK: dict[Group, Callable[[Subject, Stopped, Registers], None]] = {
     "core": _core,
     "fpu": _fpu,
+}
+# `cycles` is last, so that a group which fails leaves the counter as it was.
+_OF_THE_CORE: dict[Group, Callable[[Subject, Registers], None]] = {
     "mpu": _mpu,
     "fault": _fault,
     "cycles": _cycles,

@@ -67,7 +67,7 @@ def list_rtos_tasks(subject: Subject) -> Tasks:
     Works while the core runs."""
     stop = subject.stopped() if subject.run == "halted" else None
     kernel = kernel_of(subject, stop)
-    snapshot = kernel.snapshot(stop)
+    snapshot = kernel.with_names(kernel.snapshot(stop))
     stacks = kernel.stacks(snapshot.tasks, stop)
     rows = []
     for task in snapshot.tasks:
@@ -125,7 +125,9 @@ def _margin(stack: Stack) -> str:
     if margin <= 0:
         return f"OVERFLOWED by {-margin:,} B" if margin else "NONE"
     size = f" of {stack.size_bytes:,}" if stack.size_bytes else ""
-    return f"{margin:,}{size} B{' now' if stack.never_used_bytes is None else ''}"
+    if stack.never_used_bytes is None:
+        return f"{margin:,}{size} B now"
+    return f"{stack.never_used_bytes:,}{size} B"
 
 
 def _table(rows: list[list[str]]) -> list[str]:

@@ -11,6 +11,7 @@ from firmhand.model.effects import Effect
 from firmhand.ops.arguments import doc
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
+from firmhand.ops.tasks import TaskName, stop_of
 from firmhand.ops.viewpoint import frames_of
 
 MAX_LOCALS_IN_A_FRAME = 24
@@ -46,16 +47,17 @@ class Backtrace(Result):
 def backtrace(
     subject: Subject,
     *,
+    task: TaskName = None,
     locals: Annotated[bool, doc("Also each frame's arguments and variables.")] = False,
 ) -> Backtrace:
     """Show a halted core's call stack, through exception frames and inlined calls."""
-    stop, firmware = subject.stopped(), subject.firmware()
+    stop, firmware = stop_of(subject, task), subject.firmware()
     trace = firmware.confirmed(stop, lambda: unwind.backtrace(stop, firmware.program))
-    return Backtrace(firmware.warning, trace, list(_locals(subject, trace)) if locals else [])
+    return Backtrace(firmware.warning, trace, list(_locals(subject, task, trace)) if locals else [])
 
 
-def _locals(subject: Subject, trace: unwind.Backtrace) -> Iterator[FrameLocals]:
-    frames, room = frames_of(subject), MAX_LOCALS_CHARACTERS
+def _locals(subject: Subject, task: str | None, trace: unwind.Backtrace) -> Iterator[FrameLocals]:
+    frames, room = frames_of(subject, task), MAX_LOCALS_CHARACTERS
     outermost = Scope(subject.stopped(), subject.firmware().program, None, frames)
     for index in (summary.index for summary in trace.frames):
         subject.call.deadline.check()

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from firmhand.config.values import OneOrMany
+from firmhand.firmware.peripherals.guard import Refused
 from firmhand.firmware.values import Value, display
+from firmhand.firmware.values.arithmetic import whole_number
 from firmhand.firmware.values.assignment import new_bits
 from firmhand.firmware.values.errors import label_of
 from firmhand.firmware.values.storage import (
@@ -20,21 +22,26 @@ from firmhand.firmware.values.storage import (
 )
 from firmhand.firmware.values.syntax import is_lvalue, parse, uses_elf
 from firmhand.firmware.values.tokens import MAX_EXPRESSION_CHARACTERS
+from firmhand.formats.svd import Named
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError, Unreadable
-from firmhand.model.memory import Segment, is_device
+from firmhand.model.memory import Segment, Span, is_device
 from firmhand.model.text import printable
 from firmhand.ops.arguments import Count, doc
 from firmhand.ops.call import Target
 from firmhand.ops.operations.write import write
 from firmhand.ops.policy.request import Request
+from firmhand.ops.reading import unguarded_warning
+from firmhand.ops.register_writes import not_a_value, value_named, write_register
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live, Subject
+from firmhand.ops.tasks import TaskName
 from firmhand.ops.viewpoint import Viewpoint, require_elf
 
 MAX_EXPRESSIONS = 64
 _SCALARS_IN_ALL = 1024
 _OF_AN_EXPRESSION = ("bad_expression", "unknown_name", "ambiguous_name", "target_running", "no_elf")
+_OF_A_NAME = ("bad_expression", "unknown_name", "no_elf")
 
 Expression = Annotated[str, Field(min_length=1, max_length=MAX_EXPRESSION_CHARACTERS)]
 FrameNumber = Annotated[Count | None, doc("As `backtrace` numbers them. Default 0.")]
@@ -84,9 +91,10 @@ def evaluate(
     ],
     *,
     frame: FrameNumber = None,
+    task: TaskName = None,
 ) -> Evaluation:
     """Show variables and C expressions. Globals can be read while the core runs."""
-    viewpoint = Viewpoint(subject, frame)
+    viewpoint = Viewpoint(subject, frame, task)
     scalars = min(display.FULL.scalars, _SCALARS_IN_ALL // len(expressions))
     limits = replace(display.FULL, scalars=scalars)
     values = []
@@ -105,14 +113,22 @@ def _evaluated(
             require_elf(subject, text)
         value, note = viewpoint.evaluate(text)
         found = Evaluated(text, "", str(value.type), address=value.address, note=note)
+        if value.address is not None and not note:
+            found = replace(found, note=unguarded_warning(subject, Span.at(value.address, 1)))
         shown = display.show_or_raise(value, limits)
         return replace(found, text=shown.text, value=shown.plain, is_cut=shown.is_cut)
     except Unreadable as error:
-        return replace(found, text=f"It is unreadable: {error.seen}", error=error.code)
+        return replace(
+            found, text=f"It is unreadable: {error.seen}{_remedy(error)}", error=error.code
+        )
     except FirmhandError as error:
         if label_of(error) is None and error.code not in _OF_AN_EXPRESSION:
             raise
         return replace(found, text=f"{error.seen} {error.next_step}".strip(), error=error.code)
+
+
+def _remedy(error: Unreadable) -> str:
+    return f" {error.next_step}".rstrip() if isinstance(error, Refused) else ""
 
 
 @dataclass(frozen=True)
@@ -141,7 +157,7 @@ def _as_c(value: Any) -> Any:
 @operation(Effect.WRITE)
 def write_value(
     board_target: Target,
-    target: Annotated[Expression, doc("A variable, a part of one, or a register such as $r0.")],
+    target: Annotated[Expression, doc("A variable, a part of one, $r0 or GPIOA.ODR.ODR5.")],
     value: Annotated[
         Expression, BeforeValidator(_as_c), doc('In C: 42, 1.5, MODE_FAST, &buffer or "text".')
     ],
@@ -153,9 +169,14 @@ def write_value(
     is_register = not uses_elf(tree) and target.lstrip().startswith("$")
     if not is_lvalue(tree):
         raise _unwritable(f"`{printable(target)}` is not a variable or a part of one.")
-    if uses_elf(tree) or _mentions_elf(value):
+    viewpoint = Viewpoint(subject, frame)
+    if named := viewpoint.register(target):
+        return _write_register(subject, viewpoint, named, value)
+    if uses_elf(tree):
         require_elf(subject, target, to_change=True)
-    destination, note = Viewpoint(subject, frame).evaluate(target)
+    if _mentions_elf(value):
+        require_elf(subject, value, to_change=True)
+    destination, note = viewpoint.evaluate(target)
     destination = destination.referent()
     pieces = destination.storage.cut(0, destination.bits)
     for piece in pieces:
@@ -175,6 +196,20 @@ def write_value(
     notes.append("a device register, so not read back" if on_device else "")
     remarks = "; ".join(filter(None, notes))
     return ValueWritten(target.strip(), str(destination.type), old, new, is_kept, remarks)
+
+
+def _write_register(subject: Live, viewpoint: Viewpoint, named: Named, text: str) -> ValueWritten:
+    number = value_named(named, text)
+    if number is None:
+        try:
+            if _mentions_elf(text):
+                require_elf(subject, text, to_change=True)
+            number = whole_number(viewpoint.evaluate(text)[0])
+        except FirmhandError as error:
+            raise (not_a_value(named, text) if error.code in _OF_A_NAME else error) from None
+    done = write_register(subject, named, number)
+    type_ = f"uint{named.register.size}_t"
+    return ValueWritten(str(named), type_, done.old, done.new, done.is_kept, done.note)
 
 
 def _mentions_elf(value: str) -> bool:

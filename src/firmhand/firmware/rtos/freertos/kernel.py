@@ -28,11 +28,11 @@ from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.target import GENERAL_REGISTERS, Memory, Stopped, read_word
 
 _INTERRUPT_API = re.compile(r"[a-z]{1,2}(Queue|Task|Timer|EventGroup|StreamBuffer)\w*FromISR\b")
-_OWN_FUNCTION = re.compile(r"(MPU_)?[a-z]{1,3}(Queue|Task|Timer|EventGroup|Stream|Port|List)[A-Z]")
+_OWN_FUNCTION = re.compile(r"prv|[a-z]{1,3}(Queue|Task|Timer|List)[A-Z]")
 _OWN_FILES = re.compile(
-    r"(tasks|queue|list|timers|event_groups|stream_buffer|port(asm|macro)?|heap_\d|mpu_wrappers\w*"
-    r"|cmsis_os2?)\.[ch]"
+    r"(event_groups|stream_buffer|port(asm|macro)?|heap_\d|mpu_wrappers\w*|cmsis_os2?)\.[ch]"
 )
+_PLAINLY_NAMED_FILES = ("tasks.c", "queue.c", "list.c", "timers.c")
 _STARTING = ("main", "vTaskStartScheduler", "xPortStartScheduler")
 _SHPR3, _PENDSV_PRIORITY_SHIFT = 0xE000ED20, 16
 _FEWEST_PRIORITY_BITS = 0xE0
@@ -51,7 +51,6 @@ class FreeRtos:
         self._walker = Walker(self._variables)
         self._waits = Waits(self._variables)
         self._contexts = Contexts(self._variables, memory)
-        self._names: dict[int, str | None] = {}
 
     @staticmethod
     def is_in(program: Program) -> bool:
@@ -59,21 +58,30 @@ class FreeRtos:
 
     def snapshot(self, stop: Stopped | None) -> Snapshot:
         if stop is None:
-            found = until_two_agree(self._walker.walk)
-        elif self._is_before_main(stop):
+            return until_two_agree(self._walker.walk)
+        if self._is_before_main(stop):
             return Snapshot(is_stale=True)
-        else:
-            found = self._walker.walk()
-            is_masked = stop.register("basepri") or stop.register("primask")
-            is_at_work = (is_masked or found.is_locked) and exception_of(stop) not in scb.FAULTS
-            found = replace(found, may_be_torn=bool(found.damage and is_at_work))
-        return replace(found, tasks=self._with_objects_named(found.tasks))
+        found = self._walker.walk()
+        is_masked = stop.register("basepri") or stop.register("primask")
+        is_at_work = (is_masked or found.is_locked) and exception_of(stop) not in scb.FAULTS
+        return replace(found, may_be_torn=bool(found.damage and is_at_work))
+
+    def with_names(self, snapshot: Snapshot) -> Snapshot:
+        waits = [self._stream_buffer(task) or task.wait for task in snapshot.tasks]
+        names = self._waits.names({wait.address for wait in waits if wait and wait.address})
+        tasks = (
+            replace(task, wait=wait and replace(wait, name=names.get(wait.address or 0)))
+            for task, wait in zip(snapshot.tasks, waits, strict=True)
+        )
+        return replace(snapshot, tasks=tuple(tasks))
 
     def running(self) -> int | None:
         self._variables.look.again()
         return int(self._variables.required(CURRENT_TASK)) or None
 
-    def running_name(self) -> str | None:
+    def running_name(self, stop: Stopped) -> str | None:
+        if not stop.register("psp") or is_on_main_stack(stop):
+            return None
         block = self._walker.lists.control_block(self.running() or 0)
         return name_of(block) if block and self._variables.number("xSchedulerRunning") else None
 
@@ -170,15 +178,6 @@ class FreeRtos:
             return read_word(self._variables.look, task.address)
         return self._frame_address(task.address)
 
-    def _with_objects_named(self, tasks: Sequence[Task]) -> tuple[Task, ...]:
-        waits = [self._stream_buffer(task) or task.wait for task in tasks]
-        new = {wait.address for wait in waits if wait and wait.address} - self._names.keys()
-        self._names |= {**dict.fromkeys(new), **self._waits.names(new)}
-        return tuple(
-            replace(task, wait=wait and replace(wait, name=self._names.get(wait.address or 0)))
-            for task, wait in zip(tasks, waits, strict=True)
-        )
-
     def _stream_buffer(self, task: Task) -> Wait | None:
         if not task.wait or task.wait.kind != "notification" or not self._waits.stream_type:
             return None
@@ -205,7 +204,7 @@ class FreeRtos:
 
 
 def _is_own(place: Place) -> bool:
-    """Both must fit, since an application may have a tasks.c or a vTaskBlink of its own."""
     name, file = place.function or "", PurePosixPath(place.file or "").name
-    is_named_so = _OWN_FUNCTION.match(name) or name.startswith(("prv", "os", "__"))
-    return bool(is_named_so and _OWN_FILES.fullmatch(file))
+    if file in _PLAINLY_NAMED_FILES:  # an application may have its own of these
+        return _OWN_FUNCTION.match(name) is not None
+    return _OWN_FILES.fullmatch(file) is not None

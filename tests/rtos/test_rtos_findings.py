@@ -1,0 +1,118 @@
+"""Each bug of firmware/rtos/bugs.c draws its finding, and its fixed twin draws none."""
+
+import contextlib
+import time
+
+import pytest
+
+from firmhand.firmware.findings.exam import Exam
+from firmhand.firmware.findings.rtos import CHECKS
+from firmhand.model.memory import MemoryMap
+from tests.support.cores import MadeStop, load
+from tests.support.freertos import LTO, build_rtos
+from tests.support.labs import Lab, disturbances, eventually, shell_firmware
+from tests.support.sims import simulator
+
+# By case: the finding, and what it must name.
+BUGS = {
+    "deadlock": ("deadlock", "mutex log_lock", "mutex spi_lock", "logger, in use_both bugs.c:"),
+    "retake": ("self_deadlock", "sensor waits for mutex spi_lock, which it already holds"),
+    "deleted": ("mutex_holder_deleted", "sensor waits for mutex spi_lock"),
+    "suspended": ("mutex_holder_suspended", "whose holder, worker, is suspended"),
+    "starve": ("task_starved", "blinker (priority 1)", "since sensor (priority 2)"),
+    "unfreed": ("idle_starved", "1 deleted task"),
+    "tight_stack": ("task_stack_low", "Task parser", "512 bytes"),
+    "overflow": ("task_stack_overflow", "Task parser"),
+    "overrun": ("rtos_heap_damaged", "0x41414141", "right after the 40 bytes"),
+    "use_after_free": ("rtos_heap_damaged", "0x40004000"),
+    "leak": ("rtos_heap_exhausted", "allocations of 504 bytes"),
+    "no_room": ("rtos_heap_exhausted", "scheduler has not started"),
+    "urgent": ("interrupt_too_urgent", "IRQ 0", "on_sample", "xQueueGiveFromISR"),
+    "critical": ("tick_stopped", "sensor is inside a critical section"),
+    "locked": ("tick_stopped", "sensor has suspended the scheduler"),
+    "timer_off": ("tick_stopped", "its timer does not interrupt"),
+    "wild_write": ("rtos_lists_damaged", "where there is no task"),
+}
+SEEN_WHEN_HALTED = ("deadlock", "retake", "overflow", "overrun", "no_room", "urgent", "wild_write")
+
+
+class Board:
+    def __init__(self, lab, sim, elf):
+        self.lab, self.sim = lab, sim
+        self._is_settled = load(elf).symbols_named("is_settled")[0].address
+
+    def run(self, case):
+        self.lab.reset()
+        self.lab.wait_for(pattern="which case", timeout_s=60)
+        self.lab.send_console(text=case)
+        eventually(lambda: self.sim.control.peek_word(self._is_settled))
+
+    def findings(self, symptom="rtos", **arguments):
+        return self.lab.diagnose(symptom=symptom, **arguments).data["findings"]
+
+    def assert_finds(self, case, **arguments):
+        code, *phrases = BUGS[case]
+        (finding,) = eventually(lambda: self.findings(**arguments))
+        assert finding["code"] == code
+        said = "\n".join([finding["summary"], *finding["evidence"]])
+        assert all(phrase in said for phrase in phrases), said
+        assert finding["next_step"]
+
+
+@contextlib.contextmanager
+def started(folder, board, optimise, flags=()):
+    elf = build_rtos("bugs.c", board, optimise, flags)
+    with simulator(board, elf=elf) as sim, contextlib.closing(Lab(folder)) as lab:
+        yield Board(lab.use(sim, allow=["write"], elf=elf), sim, elf)
+
+
+class TestEachBug:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def board(cls, tmp_path_factory):
+        with started(tmp_path_factory.mktemp("bugs"), "mps2-an385", "-Os") as board:
+            yield board
+
+    @pytest.mark.parametrize("case", BUGS)
+    def test_it_is_found_and_its_twin_is_clean(self, board, case):
+        board.run(case)
+        board.sim.control.clear_log()
+        board.assert_finds(case)
+        assert disturbances(board.sim) == []
+        if case in SEEN_WHEN_HALTED:
+            board.lab.halt()
+            board.lab.save_dump(label=case)
+            board.assert_finds(case, dump=case)
+        board.run(f"+{case}")
+        assert board.findings() == []
+
+    def test_equals_that_take_turns_are_not_starved(self, board):
+        board.run("take_turns")
+        answer = board.lab.diagnose(symptom="rtos")
+        assert answer.data["findings"] == []
+        assert "idle task does not get to run" in answer.text
+
+    def test_busy_tasks_are_listed_whole_while_they_switch(self, board):
+        board.run("+deadlock")
+        for _ in range(10):
+            answer = board.lab.list_rtos_tasks().data
+            assert answer["is_complete"]
+            assert {row["name"] for row in answer["tasks"]} == {"sensor", "logger", "IDLE"}
+
+
+def test_findings_survive_link_time_optimisation_and_four_priority_bits(folder):
+    with started(folder, "stm32f103", "-O2", LTO) as board:
+        for case in ("deadlock", "urgent"):
+            board.run(case)
+            board.assert_finds(case, symptom="auto")
+        board.run("+urgent")
+        board.sim.control.poke(0xE000E400, (0x60000050).to_bytes(4, "little"))
+        assert board.findings("interrupt") == []
+
+
+def test_firmware_without_an_rtos_draws_nothing():
+    exam = Exam(
+        *(MadeStop(), None, load(shell_firmware()), MemoryMap(), "stm32f103rc", None, None, None),
+        *(None, True, (), (), time.sleep),
+    )
+    assert [each for checks in CHECKS.values() for check in checks for each in check(exam)] == []
