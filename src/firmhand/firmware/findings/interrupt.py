@@ -131,7 +131,8 @@ class _Watch:
             f"Call NVIC_EnableIRQ({number - scb.FIRST_INTERRUPT}).",
             ("stuck_polling",),
         )
-        is_ignored = raised and not request.unit.kind.is_often_polled
+        # Flags go on rising while the core is halted.
+        is_ignored = raised and not (exam.stop or request.unit.kind.is_often_polled)
         if self._nvic.wakes_on_pending:
             doubt = "with SEVONPEND set, that is enough to wake the core"
         elif not (has_handler or is_ignored):

@@ -88,7 +88,8 @@ def _outcomes(chip: Chip, unit: Unit, *, is_named: bool) -> Iterator[Outcome]:
     for signal in unit.kind.signals:
         if unit.holds(chip.registers, signal):
             is_needed = not signal.is_optional and needs_signal(chip, unit, signal.name)
-            yield from pin_outcomes(chip, unit, signal, is_needed=is_needed, is_named=is_named)
+            if is_needed or not (unit.kind.uart and chip.code.shows_all_of(unit.span)):
+                yield from pin_outcomes(chip, unit, signal, is_needed=is_needed, is_named=is_named)
     yield from uart_outcomes(chip, unit, is_named=is_named)
     if is_named:
         gate = chip.family.gate(unit.name)

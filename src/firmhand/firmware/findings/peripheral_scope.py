@@ -48,7 +48,7 @@ class Chip:
     @cached_property
     def units(self) -> dict[str, Unit]:
         units = {}
-        for name, instance in self.family.instances.items():
+        for name, instance in sorted(self.family.instances.items()):
             found = self.registers.peripherals.device.peripheral(name)
             if found and found.registers:
                 span = Span(found.base, found.registers[-1].span.end)

@@ -83,7 +83,7 @@ def _baud(chip: Chip, unit: Unit, uart: Uart, is_named: bool) -> Iterator[Outcom
     error = hz / nearest - 1
     if abs(error) <= _TOLERANCE:
         if exam.is_asked_for or is_named:
-            yield Fact(f"{runs}, {error:+.1%} from {nearest}.")
+            yield Fact(f"{runs}, {abs(error):.1%} from {nearest}.")
     elif chip.lasts(lambda registers: _rate(chip, unit, uart, registers) == rate):
         wanted = "the console is set to" if console_baud else "the nearest standard rate is"
         yield Finding(

@@ -28,7 +28,7 @@ _CYCLES_PER_INSTRUCTION = 2
 _MAX_INSTRUCTIONS_PER_S = 8_000_000  # more, and timers would fall behind on a slow host
 _SHORT_SLICE_CYCLES = 24  # Unicorn does not say how far a slice got that ended early
 _SLICE_S = 0.001
-_SLICES_TO_SERVE = 6
+_SLICES_TO_SETTLE = 6
 _BATCH_S = 0.005
 _IDLE_S = 0.05
 _MAX_LAG_S = 0.1
@@ -81,8 +81,8 @@ class CortexM3(Machine):
             return None if self.in_reset else self._advance_without_core(began_s)
         until_s = began_s + _BATCH_S
         while self.running and self._time_s < until_s and time.monotonic() < until_s:
-            self._spend_slice(until_s)
-        self._serve_interrupts()
+            self._spend_slice(until_s, self._clock.cycles_to_event(_SLICE_S))
+        self._get_between_events()
         if not self.running:
             return _IDLE_S
         now_s = time.monotonic()
@@ -90,22 +90,22 @@ class CortexM3(Machine):
         # Resting as long as it worked leaves half a core, and the lock, to others.
         return max(self._time_s + quiet_s - now_s, now_s - began_s)
 
-    def _spend_slice(self, until_s: float) -> None:
+    def _spend_slice(self, until_s: float, cycles: int) -> bool:
+        """Returns whether nothing cut it short."""
         cycles_before, hz = self._clock.cycles, self._clock.hz
-        self._run_slice(until_s - self._time_s)
+        is_whole = self._run_slice(until_s - self._time_s, cycles)
         self._time_s += (self._clock.cycles - cycles_before) / hz
         self._obey_watchdog()
+        return is_whole
 
-    def _serve_interrupts(self) -> None:
-        """Slices end on timer events, so a debugger would find an interrupt due at every look."""
-        for _ in range(_SLICES_TO_SERVE):
-            vector = self._most_urgent()
-            is_due = (
-                vector and self._nvic.priority_of(vector) < self._exceptions.execution_priority()
-            )
-            if not self.running or not (is_due or (self._nvic.active and not self._is_idle)):
+    def _get_between_events(self) -> None:
+        """Slices end on timer events, so a debugger would find a fresh flag at every look."""
+        for _ in range(_SLICES_TO_SETTLE):
+            if not self.running or self._is_idle:
                 return
-            self._spend_slice(self._time_s)
+            half_way = self._clock.cycles_to_event(_SLICE_S) // 2 + 1
+            if self._spend_slice(self._time_s, half_way) and self._due() is None:
+                return
 
     def _advance_without_core(self, now_s: float) -> float:
         cycles = int(max(0, now_s - self._time_s) * self._clock.hz)
@@ -182,18 +182,17 @@ class CortexM3(Machine):
     def _fetch_reset_vector(self) -> None:
         self._exceptions.reset()
 
-    def _run_slice(self, remaining_s: float) -> None:
+    def _run_slice(self, remaining_s: float, cycles: int) -> bool:
         try:
             self._is_idle = False
             if self._take_exception() and self.halted:
-                return
+                return False
             self._is_idle = self._sleeping or self._is_spinning()
             if self._is_idle:
                 pending = len(self._nvic.pending)
                 self._clock.advance(self._clock.cycles_to_event(remaining_s))
                 self._is_idle = len(self._nvic.pending) == pending
-                return
-            cycles = self._clock.cycles_to_event(_SLICE_S)
+                return self._is_idle
             deadline = self._devices.begin_slice(cycles)
             cycles_each = max(_CYCLES_PER_INSTRUCTION, self._clock.hz // _MAX_INSTRUCTIONS_PER_S)
             event = self._execute(max(1, cycles // cycles_each))
@@ -204,6 +203,8 @@ class CortexM3(Machine):
         except LockupError:
             self._registers[Register.PC] = LOCKUP_PC
             self.locked_up = True
+            return False
+        return used_up
 
     def _is_spinning(self) -> bool:
         pc = self._registers[Register.PC]
@@ -217,6 +218,11 @@ class CortexM3(Machine):
     def _most_urgent(self) -> int | None:
         return self._nvic.most_urgent(below=Vector.PENDSV if self.debug.masks_interrupts else None)
 
+    def _due(self) -> int | None:
+        vector = self._most_urgent()
+        is_due = vector and self._nvic.priority_of(vector) < self._exceptions.execution_priority()
+        return vector if is_due else None
+
     def _take_exception(self) -> bool:
         if (vector := self._most_urgent()) is None:
             return False
@@ -224,7 +230,7 @@ class CortexM3(Machine):
         # PRIMASK keeps an interrupt from being taken, but not from ending a sleep.
         if self._sleeping and priority < self._exceptions.execution_priority(with_primask=False):
             self._sleeping = False
-        if priority >= self._exceptions.execution_priority():
+        if self._due() is None:
             return False
         self._entered(self._exceptions.enter(vector))
         return True
