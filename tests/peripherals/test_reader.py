@@ -153,13 +153,12 @@ def nested(depth, **facts):
         (svd(peripheral("P", BASE, derived_from="Q")), "derived from `Q`"),
         (svd(*(peripheral(a, BASE, derived_from=b) for a, b in ("PQ", "QP"))), "from itself"),
         (svd(peripheral("P", BASE, register("R", "four"))), "not a number: four"),
-        (svd(peripheral("P", BASE, register("R", 1 << 32))), "outside the 32-bit"),
         (svd(peripheral("P", BASE, register("R", 0, field("F")))), "which bits"),
         (svd(peripheral("P", BASE, register("R%s", 0, dim=1 << 30))), "more than 65,536"),
         (nested(40), "nested"),
-        (nested(6, dim=100, dimIncrement=0), "more than 250,000"),
+        (nested(3, dim=100, dimIncrement=0), "more than 250,000"),
     ],
-    ids=range(18),
+    ids=range(17),
 )
 def test_a_bad_file_is_refused_with_the_cause(content, said):
     with pytest.raises(FirmhandError) as caught:

@@ -1,6 +1,7 @@
 """Vendors' SVD files, against the cmsis-svd package."""
 
 import lzma
+import re
 
 import pytest
 from cmsis_svd.model import SVDRegister
@@ -10,29 +11,60 @@ from lxml import etree
 from firmhand.formats.svd import read_svd
 from tests.support.svds import bundle, corpus_svds
 
+FIELDS = re.compile(rb"<fields>.*?</fields>", re.DOTALL)
 
-def oracle(xml, *, with_fields):
-    """It takes minutes over all the fields of the bundle, and refuses spaces around a value."""
+
+def tree_of(xml, *left_out):
     root = etree.fromstring(xml.lstrip(), etree.XMLParser(remove_comments=True))
-    etree.strip_elements(root, "description", "cpu", *(() if with_fields else ["fields"]))
+    etree.strip_elements(root, "description", "cpu", *left_out)
     for element in root.iter():
-        element.text = element.text and element.text.strip()
-    return SVDParser(etree.ElementTree(root)).get_device()
+        element.text = element.text and element.text.strip()  # cmsis-svd refuses spaces
+    return root
 
 
-def their_registers(peripheral):
-    return [each for each in peripheral.get_registers() if isinstance(each, SVDRegister)]
+def their_registers(root):
+    for peripheral in SVDParser(etree.ElementTree(root)).get_device().get_peripherals():
+        for each in peripheral.get_registers():
+            if isinstance(each, SVDRegister):
+                yield peripheral.base_address + each.address_offset, each
+
+
+def number(element, tag, default=None):
+    text = element.findtext(tag)
+    return default if text is None else int(text, 16 if "x" in text.lower() else 10)
+
+
+def offsets(holder):
+    for member in holder.iterchildren("register", "cluster"):
+        inner = list(offsets(member)) if member.tag == "cluster" else [0]
+        start, step = number(member, "addressOffset"), number(member, "dimIncrement", 0)
+        for index in range(number(member, "dim", 1)):
+            yield from (start + index * step + offset for offset in inner)
+
+
+def take_out_nested(root):
+    """cmsis-svd loses the outer offset of a nested cluster, so these are added up here."""
+    named = {each.findtext("name"): each for each in root.iter("peripheral")}
+    addresses, nested = [], []
+    for peripheral in named.values():
+        original = peripheral
+        while original.find("registers") is None and original.get("derivedFrom"):
+            original = named[original.get("derivedFrom")]
+        if original.find("registers/cluster/cluster") is not None:
+            base = number(peripheral, "baseAddress")
+            addresses += [base + offset for offset in offsets(original.find("registers"))]
+            nested.append(peripheral)
+    for peripheral in nested:
+        peripheral.getparent().remove(peripheral)
+    return addresses
 
 
 def compare_places(xml, name):
-    ours, theirs = read_svd(xml, name), oracle(xml, with_fields=False)
-    assert sorted((p.base, r.address, r.size) for p in ours.peripherals for r in p.registers) == (
-        sorted(
-            (p.base_address, p.base_address + r.address_offset, r.size or 32)
-            for p in theirs.get_peripherals()
-            for r in their_registers(p)
-        )
-    ), name
+    # Fields would take it minutes, and it cannot read the reset value "0x".
+    root = tree_of(FIELDS.sub(b"", xml), "resetValue", "resetMask")
+    theirs = [*take_out_nested(root), *(address for address, _ in their_registers(root))]
+    ours = [each.address for p in read_svd(xml, name).peripherals for each in p.registers]
+    assert sorted(ours) == sorted(address for address in theirs if address < 1 << 32), name
 
 
 def unpacked(path):
@@ -51,21 +83,20 @@ def test_every_register_of_the_corpus_is_at_the_right_address():
         compare_places(unpacked(path), path.name)
 
 
-def test_every_field_of_the_corpus_has_the_right_bits():
+def test_the_sizes_and_fields_of_the_corpus_are_right():
     for path in corpus_svds():
-        ours = {
-            (r.address, f.name, f.offset, f.width)
-            for p in read_svd(path).peripherals
-            for r in p.registers
-            for f in r.fields
-        }
-        theirs = {
-            (p.base_address + r.address_offset, f.name, f.bit_offset, f.bit_width)
-            for p in oracle(unpacked(path), with_fields=True).get_peripherals()
-            for r in their_registers(p)
-            for f in r.get_fields()
-        }
-        assert ours == theirs, path.name
+        ours = {}
+        for each in (r for p in read_svd(path).peripherals for r in p.registers):
+            bits = {(field.name, field.offset, field.width) for field in each.fields}
+            ours.setdefault(each.address, []).append((each.size, bits))
+        take_out_nested(root := tree_of(unpacked(path)))
+        # It passes on neither a cluster's size, nor what an array of registers is derived from.
+        has_sized_clusters = root.find(".//cluster/size") is not None
+        for address, theirs in their_registers(root):
+            if not theirs.derived_from:
+                bits = {(f.name, f.bit_offset, f.bit_width) for f in theirs.get_fields()}
+                sizes = [size for size, own in ours[address] if own == bits]
+                assert theirs.size in sizes or (sizes and has_sized_clusters), (path, theirs.name)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The one location syntax: 0x20000010, symbol, symbol+4, file.c:42, or a C expression."""
+"""The one location syntax: 0x20000010, symbol+4, file.c:42, GPIOA.ODR or a C expression."""
 
 import re
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from firmhand.model.memory import ADDRESS_SPACE, Span
 from firmhand.model.text import printable
 from firmhand.ops.arguments import bad_argument
 from firmhand.ops.subject import Subject
-from firmhand.ops.viewpoint import Viewpoint, require_elf
+from firmhand.ops.viewpoint import Viewpoint, names_only_peripherals, require_elf
 
 FILE_AND_LINE = re.compile(r"(.*[^:]):(\d{1,9})")
 _NUMBER = re.compile(r"\d\w*")
@@ -67,7 +67,12 @@ def _by_expression(subject: Subject, text: str, *, to_change: bool) -> Located:
         tree = parse(text)
         if uses_elf(tree):
             require_elf(subject, text, to_change=to_change)
-        value = Viewpoint(subject).evaluate(text)[0].referent()
+        viewpoint = Viewpoint(subject)
+        if named := viewpoint.register(text):
+            if named.field and to_change:
+                raise bad_argument(f"{named} is only a part of a register.", "Use `write_value`.")
+            return Located(named.register.address, named.register.span.length, named=named)
+        value = viewpoint.evaluate(text)[0].referent()
     except FirmhandError as error:
         if error.code not in ("unknown_name", "bad_expression"):
             raise
@@ -77,7 +82,7 @@ def _by_expression(subject: Subject, text: str, *, to_change: bool) -> Located:
     if value.address is not None:
         return Located(value.address, value.size or None, warning)
     address = int(value)
-    if is_lvalue(tree) and not text.startswith("$"):
+    if is_lvalue(tree) and not text.startswith("$") and not names_only_peripherals(subject, text):
         raise FirmhandError(
             "unknown_location",
             f"`{printable(text)}` is not kept in memory, so it has no address.",

@@ -1,11 +1,14 @@
 """Read a range of a target for an operation: with progress, a deadline and a clear refusal."""
 
 from firmhand.bench.flash_plan import read_flash
+from firmhand.firmware.peripherals import Peripherals
 from firmhand.firmware.peripherals.guard import Gathered, Refused, needs_svd
 from firmhand.firmware.peripherals.known_places import vendor_places
-from firmhand.formats.svd import Named
+from firmhand.firmware.vendors import family_of
+from firmhand.firmware.vendors.registers import Registers
+from firmhand.formats.svd import Named, Peripheral
 from firmhand.model.effects import Effect
-from firmhand.model.errors import Unreadable
+from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.events import Kind, Source
 from firmhand.model.memory import Segment, Span, is_device
 from firmhand.ops.policy.request import Request
@@ -69,7 +72,11 @@ def read_despite_effect(subject: Subject, named: Named) -> tuple[bytes, list[str
 
 
 def unguarded_warning(subject: Subject, span: Span) -> str:
-    if not needs_svd(span) or subject.target is None or subject.svd():
+    """A bad SVD needs none, since the guard then refuses the read."""
+    try:
+        if not needs_svd(span) or subject.target is None or subject.svd():
+            return ""
+    except FirmhandError:
         return ""
     known = (
         "only the usual data registers of this family" if vendor_places(subject.chip) else "none"
@@ -78,6 +85,21 @@ def unguarded_warning(subject: Subject, span: Span) -> str:
         f"There is no SVD, so of the registers that a read would disturb, {known} could be "
         "skipped. Set `svd` with `configure`."
     )
+
+
+def why_silent(subject: Subject, peripherals: Peripherals, peripheral: Peripheral) -> list[str]:
+    """Why a peripheral gives only zeros or faults, where its family's clocks are known."""
+    family, name = family_of(subject.chip, peripherals.device), peripheral.name.upper()
+    if family is None:
+        return []
+    registers = Registers(peripherals)
+    if family.never_zero and registers.get(family.never_zero) == 0:
+        return zeros_of_sleep(subject)
+    if (gate := family.gate(name)) and registers.get(gate) == 0:
+        return [f"Its clock is off ({registers.show(gate)}), so it reads as 0 and ignores writes."]
+    if (reset := family.reset_bit(name)) and registers.get(reset):
+        return [f"It is held in reset ({registers.show(reset)})."]
+    return []
 
 
 def zeros_of_sleep(subject: Subject) -> list[str]:

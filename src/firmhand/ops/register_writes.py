@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from firmhand.config.values import parse_address
 from firmhand.firmware.peripherals import Peripherals, decoding, writes
-from firmhand.formats.svd import Device, Field, Named
+from firmhand.formats.svd import Named
 from firmhand.formats.svd.device import WRITE_ONLY_ACCESSES
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import Segment
@@ -11,7 +12,10 @@ from firmhand.model.text import printable, suggestion
 from firmhand.ops.arguments import bad_argument
 from firmhand.ops.call import Target
 from firmhand.ops.operations.write import write
+from firmhand.ops.reading import why_silent
+from firmhand.ops.subject import Live
 
+_NOT_KEPT = "It is locked or unclocked, or the hardware or the firmware has changed it since."
 _CHOICES_NAMED = 24
 _WIDEST_ACCESS_BYTES = 4
 
@@ -24,9 +28,12 @@ class RegisterWritten:
     note: str
 
 
-def value_named(field: Field, text: str) -> int | None:
-    for named in (field.write_names, field.names):
-        for value, name in named.items():
+def value_named(named: Named, text: str) -> int | None:
+    """A number is itself, though some SVDs give values names such as "10"."""
+    if named.field is None or parse_address(text) is not None:
+        return None
+    for names in (named.field.write_names, named.field.names):
+        for value, name in names.items():
             if name.lower() == text.strip().strip('"').lower():
                 return value
     return None
@@ -44,10 +51,11 @@ def not_a_value(named: Named, text: str) -> FirmhandError:
     )
 
 
-def write_register(target: Target, device: Device, named: Named, value: int) -> RegisterWritten:
+def write_register(live: Live, named: Named, value: int) -> RegisterWritten:
     register, field = named.register, named.field
     _check_writable(named, value)
-    peripherals = Peripherals(device, target.mcu.probe)
+    target, peripherals = live.target, live.peripherals()
+    assert peripherals
     can_look = register.is_readable and not peripherals.guard.disturbing(register.span)
     if field and register.is_readable and not can_look and (kept := writes.kept_fields(named)):
         raise FirmhandError(
@@ -71,10 +79,8 @@ def write_register(target: Target, device: Device, named: Named, value: int) -> 
         return RegisterWritten(None, _shown(named, content), True, f"{wrote}, not read back")
     is_kept = not (after ^ content) & _setting_bits(named)
     if not is_kept:
-        wrote += (
-            ", but it does not read back so: its clock is off, it is locked, or the hardware or "
-            "the firmware has changed it since"
-        )
+        reasons = [] if after else why_silent(live, peripherals, named.peripheral)
+        wrote += f", but it does not read back so. {' '.join(reasons) or _NOT_KEPT}"
     return RegisterWritten(_shown(named, before), _shown(named, after), is_kept, wrote)
 
 

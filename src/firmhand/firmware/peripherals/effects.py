@@ -4,9 +4,11 @@ Few vendors mark them with `readAction`, so they are also known by name, in thei
 """
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from firmhand.formats.svd import Named, Peripheral
+from firmhand.model.errors import Unreadable
 from firmhand.model.target import Memory
 
 TAKES_DATA = "a read takes data that the firmware is waiting for"
@@ -127,6 +129,7 @@ def _is_capturing(timer: Peripheral, capture: re.Match[str], memory: Memory) -> 
     selector = f"CC{capture[1]}S" if capture[1] else f"CH{capture[2]}MS"
     for register in timer.registers:
         if field := register.field(selector):
-            content = memory.read(register.address, register.span.length)
-            return field.of(int.from_bytes(content, "little")) != 0
+            with suppress(Unreadable):  # then neither will the channel answer
+                content = memory.read(register.address, register.span.length)
+                return field.of(int.from_bytes(content, "little")) != 0
     return False

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from firmhand.firmware.values import arithmetic, types
+from firmhand.firmware.values import arithmetic, device_registers, types
 from firmhand.firmware.values.errors import bad_expression, no_debug_information
 from firmhand.firmware.values.storage import Computed, Storage
 from firmhand.firmware.values.syntax import Access, Literal, Name, Node, Operation, TypeName
@@ -40,6 +40,8 @@ class Evaluation:
         return type_
 
     def _value(self, node: Node) -> Value:
+        if named := device_registers.register_named(self._scope, node):
+            return device_registers.register_value(self._scope, named)
         match node:
             case Literal(bytes(data)):
                 content = Computed(int.from_bytes(data, "little"))

@@ -9,7 +9,7 @@ from firmhand.firmware.dwarf.cursor import DAMAGE
 from firmhand.firmware.dwarf.entries import NAMED_SCOPES, Die
 from firmhand.firmware.program import Program
 from firmhand.firmware.unwind import Frame, unwind
-from firmhand.firmware.values import machine, types
+from firmhand.firmware.values import device_registers, machine, types
 from firmhand.firmware.values.dwarf_types import DwarfTypes, is_declaration
 from firmhand.firmware.values.errors import bad_expression, decoding, label_of
 from firmhand.firmware.values.evaluation import Evaluation
@@ -98,6 +98,8 @@ class Scope:
                 return found
             if name in _KEYWORDS:
                 return self.constant(_KEYWORDS[name], types.BOOL if name[-1] == "e" else types.INT)
+            if not file and (peripheral := device_registers.peripheral_address(self, name)):
+                return peripheral
             raise self._unknown(name, file)
 
     def is_variable(self, name: str) -> bool:

@@ -22,6 +22,7 @@ _MAX_VALUES_OF_A_PATTERN = 256
 _BIT_RANGE = re.compile(r"\[\s*(\d{1,4})\s*(?::\s*(\d{1,4})\s*)?\]")
 _PATTERN = re.compile(r"(?:#|0b)([01x]{1,64})")
 _ACCESSES = {"read": "read-only", "write": "write-only"}  # as some vendors spell them
+_LoadFields = Callable[[], tuple[Field, ...]]
 _Loaded = TypeVar("_Loaded")
 
 
@@ -41,11 +42,13 @@ class _Inherited:
     reset_mask: int | None = None
 
     def within(self, node: Node) -> Self:
-        value, mask = node.number("resetValue"), node.number("resetMask")
+        # A mistyped reset value, as in Arm's own Musca files, is not worth losing a chip for.
+        value, mask = (parse_number(node.text(tag) or "") for tag in ("resetValue", "resetMask"))
+        is_mistyped = value is None and node.text("resetValue")
         return type(self)(
             node.number("size") or self.size,
             _access(node) or self.access,
-            self.reset_value if value is None else value,
+            self.reset_value if value is None and not is_mistyped else value,
             self.reset_mask if mask is None else mask,
         )
 
@@ -54,6 +57,7 @@ class _Reader:
     def __init__(self, file_name: str) -> None:
         self._file_name = file_name
         self._elements = 0
+        self._members: dict[tuple[Node, _Inherited], tuple[_Inherited, int, _LoadFields]] = {}
 
     def checked(self, load: Callable[[], _Loaded]) -> _Loaded:
         try:
@@ -69,7 +73,8 @@ class _Reader:
         peripherals = [
             self._peripheral(node, name, index, offset, inherited)
             for node in root.members()
-            if node.tag == "peripheral"
+            # Maxim's MAX32665 file has one whose base has a digit too many.
+            if node.tag == "peripheral" and node.required("baseAddress") < ADDRESS_SPACE
             for name, index, offset in self._instances(node)
         ]
         if not peripherals:
@@ -109,8 +114,8 @@ class _Reader:
             raise holder.problem(f"that is nested in more than {MAX_DEPTH} others")
         taken: set[str] = set()
         for node in holder.members():
-            inherited, start = outer.within(node), base + node.required("addressOffset")
-            fields = self._lazy_fields(node, inherited.access)
+            inherited, offset_in_holder, fields = self._member(node, outer)
+            start = base + offset_in_holder
             for name, index, offset in self._instances(node):
                 if name in taken and (group := node.text("alternateGroup")):
                     name = f"{name}_{_name(group)}"
@@ -118,10 +123,18 @@ class _Reader:
                 path, address = (*clusters, name), start + offset
                 if node.tag == "cluster":
                     yield from self._registers(node, path, address, inherited)
-                else:
+                elif address + inherited.size // 8 <= ADDRESS_SPACE:
                     yield _register(node, ".".join(path), index, address, inherited, fields)
 
-    def _lazy_fields(self, register: Node, access: str) -> Callable[[], tuple[Field, ...]]:
+    def _member(self, node: Node, outer: _Inherited) -> tuple[_Inherited, int, _LoadFields]:
+        """Worked out once for all the elements of the arrays and copies that hold it."""
+        if (node, outer) not in self._members:
+            inherited = outer.within(node)
+            fields = self._lazy_fields(node, inherited.access)
+            self._members[node, outer] = inherited, node.required("addressOffset"), fields
+        return self._members[node, outer]
+
+    def _lazy_fields(self, register: Node, access: str) -> _LoadFields:
         def load() -> tuple[Field, ...]:
             nodes = (node for node in register.members() if node.tag == "field")
             every = (each for node in nodes for each in _fields(node, register, access))
@@ -140,12 +153,10 @@ def _register(
     index: str,
     address: int,
     inherited: _Inherited,
-    fields: Callable[[], tuple[Field, ...]],
+    fields: _LoadFields,
 ) -> Register:
     if inherited.size > _MAX_REGISTER_BITS:
         raise node.problem(f"of {inherited.size} bits")
-    if address + inherited.size // 8 > ADDRESS_SPACE:
-        raise node.problem("that lies outside the 32-bit address space")
     bits = (1 << inherited.size) - 1
     mask = bits if inherited.reset_mask is None else inherited.reset_mask & bits
     return Register(
@@ -226,10 +237,15 @@ def _access(node: Node) -> str | None:
     return access and _name(_ACCESSES.get(access.lower(), access.lower()))
 
 
+@functools.lru_cache(256)
 def _name(text: str) -> str:
     return printable(text.strip()[:_MAX_NAME_LENGTH])
 
 
 def _description(node: Node, index: str) -> str:
-    text = (node.text("description") or "").replace("\\n", " ").replace("%s", index or "%s")
-    return printable(" ".join(text.split()))
+    return _one_line(node.text("description") or "").replace("%s", _name(index) or "%s")
+
+
+@functools.lru_cache(256)
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.replace("\\n", " ").split()))

@@ -44,10 +44,12 @@ class Node:
         return BadSvd(f"has a {self.tag}{f' `{name}`' if name else ''} {what}")
 
     def text(self, tag: str) -> str | None:
-        for node in self.lineage:
-            if text := (node.element.findtext(tag) or "").strip():
-                return text
-        return None
+        return self._texts.get(tag)
+
+    @cached_property
+    def _texts(self) -> dict[str, str]:
+        children = (child for node in reversed(self.lineage) for child in node.element)
+        return {child.tag: text for child in children if (text := (child.text or "").strip())}
 
     def number(self, tag: str) -> int | None:
         if (text := self.text(tag)) is None:

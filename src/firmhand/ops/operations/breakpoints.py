@@ -16,6 +16,8 @@ from firmhand.model.text import count, printable
 from firmhand.ops.arguments import Commas, Count, Length, Location, bad_argument, doc
 from firmhand.ops.call import Target
 from firmhand.ops.registry import Result, operation
+from firmhand.ops.subject import Live
+from firmhand.ops.viewpoint import names_only_peripherals
 
 MAX_BREAKPOINTS = 64
 
@@ -24,7 +26,9 @@ def resolve(target: Target, breakpoint: Breakpoint) -> None:
     """A wrong ELF would put it anywhere, so a name needs all of flash to match."""
     mcu = target.mcu
     firmware = mcu.firmware()
-    if breakpoint.is_by_symbol or breakpoint.condition:
+    texts = [breakpoint.at if breakpoint.is_by_symbol else "", breakpoint.condition or ""]
+    is_in_code = breakpoint.on == "execute" and breakpoint.is_by_symbol
+    if is_in_code or not all(names_only_peripherals(Live(target), t) for t in texts if t):
         firmware.confirm_whole(mcu.probe)
         if firmware.warning:
             raise firmware.mismatch_error()

@@ -12,15 +12,13 @@ from firmhand.firmware.peripherals import Peripherals, decoding
 from firmhand.firmware.peripherals.decoding import RegisterValue
 from firmhand.firmware.peripherals.guard import WRITE_ONLY
 from firmhand.firmware.peripherals.naming import unknown_register
-from firmhand.firmware.vendors import family_of
-from firmhand.firmware.vendors.registers import Registers
 from firmhand.formats.svd import Device, Named, Peripheral, Register
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import MemoryMap, Span
 from firmhand.model.text import count, printable
 from firmhand.ops.arguments import doc
-from firmhand.ops.reading import read_despite_effect, zeros_of_sleep
+from firmhand.ops.reading import read_despite_effect, why_silent, zeros_of_sleep
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
 
@@ -158,7 +156,9 @@ def _whole(subject: Subject, peripherals: Peripherals, peripheral: Peripheral) -
         unread.setdefault(each.why, []).append(each.name)
     heading = [_peripheral_title(peripherals.device, peripheral)]
     is_silent = not any(value for _, value in contents)
-    reasons = _why_silent(subject, peripherals, peripheral, is_whole=True) if is_silent else []
+    reasons = why_silent(subject, peripherals, peripheral) if is_silent else []
+    if is_silent and not reasons and any(r.reset_value & r.reset_mask for r, _ in contents):
+        heading += zeros_of_sleep(subject) or ["All of it reads as 0: is its clock off?"]
     return PeripheralRead(
         peripherals.device.file_name,
         peripheral.name,
@@ -167,25 +167,6 @@ def _whole(subject: Subject, peripherals: Peripherals, peripheral: Peripheral) -
         registers=[RegisterValue.of(*each, decoding.changed_fields(*each)) for each in contents],
         skipped=skipped,
     )
-
-
-def _why_silent(
-    subject: Subject, peripherals: Peripherals, peripheral: Peripheral, *, is_whole: bool
-) -> list[str]:
-    """For a peripheral that gives nothing but zeros or faults."""
-    family, name = family_of(subject.chip, peripherals.device), peripheral.name.upper()
-    registers = Registers(peripherals)
-    gate, reset = (family.gate(name), family.reset_bit(name)) if family else (None, None)
-    if family and family.never_zero and registers.get(family.never_zero) == 0:
-        return zeros_of_sleep(subject)
-    if gate and registers.get(gate) == 0:
-        return [f"Its clock is off ({registers.show(gate)}), so it reads as 0 and ignores writes."]
-    if reset and registers.get(reset):
-        return [f"It is held in reset ({registers.show(reset)})."]
-    should_show = any(each.reset_value & each.reset_mask for each in peripheral.registers)
-    if is_whole and should_show and not gate:
-        return zeros_of_sleep(subject) or ["Nothing in it reads as other than 0: is its clock off?"]
-    return []
 
 
 def _one(
@@ -200,7 +181,7 @@ def _one(
         data, notes = read_despite_effect(subject, whole)
         content = int.from_bytes(data, "little")
         if not content:
-            notes += _why_silent(subject, peripherals, named.peripheral, is_whole=False)
+            notes += why_silent(subject, peripherals, named.peripheral)
     facts = [f"at 0x{register.address:08x}", f"{register.size} bits", register.access]
     facts += [f"reset {decoding.word(register, register.reset_value)}"] * bool(register.reset_mask)
     now = "" if content is None else f" = {decoding.word(register, content)}"

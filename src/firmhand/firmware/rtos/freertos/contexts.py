@@ -6,12 +6,14 @@ from functools import cached_property
 
 from firmhand.firmware import scb
 from firmhand.firmware.frame_rules import CALLEE_SAVED
+from firmhand.firmware.peripherals.naming import svd_of
 from firmhand.firmware.rtos.freertos.switch import SavedLayout, saved_layout
 from firmhand.firmware.rtos.freertos.variables import CURRENT_TASK, Variables, address_of
 from firmhand.firmware.thumb.code import Code
 from firmhand.firmware.unwind import exceptions
 from firmhand.firmware.unwind.frames import Call, FrameView
 from firmhand.firmware.unwind.walk import Walk
+from firmhand.formats.svd import Device
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.target import FPU_REGISTERS, GENERAL_REGISTERS, Memory, Stopped, read_word
 
@@ -33,6 +35,9 @@ class TaskStop:
 
     def read(self, address: int, length: int) -> bytes:
         return self.memory.read(address, length)
+
+    def svd(self) -> Device | None:
+        return svd_of(self.memory)
 
     def register(self, name: str) -> int | None:
         return self.registers.get(name) if name in _OF_A_TASK else None
