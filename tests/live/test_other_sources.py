@@ -112,6 +112,7 @@ def test_an_expression_is_logged_when_it_changes_and_follows_the_elf(start_sim, 
     lab.refuses("unknown_name", "monitor", source="redy")
     lab.refuses("bad_argument", "monitor", source="$pc")
     lab.refuses("unreadable_memory", "monitor", source="*(uint32_t *)0x40013804")  # USART1's DR
+    lab.refuses("unreadable_memory", "monitor", source="USART1.DR")
     lab.refuses("no_recorder", "monitor", source="evr")
     sim.control.clear_log()
     lab.monitor(source="ready")
@@ -133,6 +134,9 @@ def test_an_expression_is_logged_when_it_changes_and_follows_the_elf(start_sim, 
     assert journalled(lab, "heater.level", "value") == [f"heater.level = {n}" for n in (0, 50, -3)]
 
     shutil.copy(rtt_firmware(version="2", padding=100), elf)
+    lab.refuses("elf_mismatch", "monitor", source="heater.mode")
+    lab.monitor(source="RCC.CR.HSION")
+    assert lab.wait_for(source="RCC.CR.HSION", pattern="1").ok
     eventually(lambda: "monitoring ready: suspended: app.elf does not match" in lab.status().text)
     assert not lab.wait_for(pattern="ready = 1", since=lab.bench.journal.cursor, timeout_s=0).ok
     assert lab.program_flash(expect="ready = 1").ok

@@ -92,6 +92,26 @@ def test_last_words_before_a_crash_are_in_the_diagnosis(sim, lab):
     assert lab.diagnose().data["last_output"][-1] == "about to read nothing"
 
 
+def test_a_diagnosis_reads_last_words_that_nobody_was_listening_to(sim, lab):
+    block = address_of(rtt_firmware())
+    eventually(lambda: lab.evaluate(expressions="ready").data["values"][0]["value"])
+    sim.control.poke(address_of(rtt_firmware(), "_acDownBuffer"), b"crash\n")
+    sim.control.poke(block + FIRST_DOWN + 12, struct.pack("<I", 6))
+    assert lab.wait_for(state="crashed").ok
+    assert lab.diagnose().data["last_output"] == ["version 1 booted", "about to read nothing"]
+    assert "`monitor` starts" in lab.timeline(sources="rtt").text
+
+
+def test_stepping_over_a_call_that_waits_for_room(sim, lab):
+    lab.monitor(source="rtt")
+    lab.set_breakpoint(at="SEGGER_RTT_WriteString")
+    lab.send_console(text="y" * 100)
+    assert lab.wait_for(state="halted").ok
+    lab.resume()
+    lab.clear_breakpoints()
+    assert lab.step(by="out").ok
+
+
 def test_loss_is_told_and_a_lost_link_is_survived(sim, lab):
     assert lab.wait_for(pattern="booted").ok
     lab.send_console(text="drop")
@@ -146,7 +166,8 @@ def test_it_is_found_without_an_elf(start_sim, lab, board):
         lab.reset()
         assert lab.wait_for(pattern="booted").ok
         assert (
-            "cannot capture SWO" in lab.refuses("no_swo", "monitor", source="swo", core_hz=1).seen
+            "cannot capture SWO"
+            in lab.refuses("no_swo", "monitor", source="swo", core_hz=25e6).seen
         )
     assert len(journalled(lab)) == 2
 

@@ -66,7 +66,7 @@ class Mcu:
         self.observed_s = 0.0
         self.halt_note = ""
         self.resets = 0  # ours and the chip's own
-        self.save_output: Callable[[], None] = lambda: None  # from RAM, before a reset wipes it
+        self.save_output: Callable[[], None] = lambda: None  # what the firmware logs in RAM
         self.our_last_reset = journal.cursor
         self.is_watched_since_reset = False  # and has seen no reset but ours
         self._board, self.chip, self._journal, self.runtime = board, chip, journal, runtime

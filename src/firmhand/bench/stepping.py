@@ -170,6 +170,7 @@ class Stepper:
                         if crashed
                         else self._timed_out()
                     )
+                mcu.save_output()  # it may be waiting for room to log
                 time.sleep(_POLL_S)
         if mcu.cause.reason != "arrived":
             raise _Interrupted

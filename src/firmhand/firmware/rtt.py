@@ -54,9 +54,13 @@ class Channel:
     def room(self) -> int:
         return self.size - 1 - self.unread
 
-    @property
-    def blocks_when_full(self) -> bool:
-        return self.flags & _MODE == _BLOCK_IF_FULL
+    def may_have_dropped(self, sample: bytes) -> bool:
+        """The firmware drops a write that does not fit and keeps no count, so this goes by whether
+        a line like those in `sample` would have fitted."""
+        longest_line = max(map(len, sample.splitlines(keepends=True)), default=0)
+        return self.flags & _MODE != _BLOCK_IF_FULL and self.room < min(
+            longest_line, self.size // 2
+        )
 
     def spans(self, offset: int, length: int) -> list[Span]:
         first = min(length, self.size - offset)

@@ -3,10 +3,12 @@
 import itertools
 
 from firmhand.bench import waiting
+from firmhand.bench.monitors.rtt_unread import last_unread_lines
 from firmhand.journal.store import Filter
 from firmhand.model.events import Kind
 from firmhand.model.text import count
 from firmhand.ops.call import Target
+from firmhand.ops.monitoring import has_unheard_rtt
 
 _EVENTS_COUNTED = 1000
 _OUTPUT_LINES = 40
@@ -27,4 +29,6 @@ def earlier_events(target: Target) -> list[str]:
 def last_output(target: Target) -> list[str]:
     journal, board = target.call.bench.journal, target.board
     lines = waiting.last_lines(journal, board, _OUTPUT_LINES, board.mcu.our_last_reset)
+    if not lines and has_unheard_rtt(target):
+        return list(filter(None, last_unread_lines(target.mcu)))
     return [line.text for line in lines if line.text]

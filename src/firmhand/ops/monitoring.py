@@ -4,7 +4,8 @@ import time
 
 from firmhand.bench.monitors.evr import EvrMonitor, require_recorder
 from firmhand.bench.monitors.monitor import Monitor
-from firmhand.bench.monitors.rtt import RttMonitor, has_rtt, input_spans
+from firmhand.bench.monitors.rtt import RttMonitor, input_spans
+from firmhand.bench.monitors.rtt_unread import has_rtt
 from firmhand.firmware.rtt import Channel
 from firmhand.formats.scvd import Scvd
 from firmhand.model.deadline import Deadline

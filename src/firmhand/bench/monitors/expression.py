@@ -3,8 +3,8 @@
 from firmhand.bench.live import CachedMemory
 from firmhand.bench.mcu import Mcu
 from firmhand.bench.monitors.monitor import Log, Monitor
-from firmhand.firmware.values import Scope, display
-from firmhand.firmware.values.syntax import parse, uses_elf
+from firmhand.firmware.values import Scope, device_registers, display
+from firmhand.firmware.values.syntax import parse
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.events import Event, Kind
 from firmhand.model.memory import is_device
@@ -20,7 +20,6 @@ class ExpressionMonitor(Monitor):
     def __init__(self, expression: str, log: Log) -> None:
         super().__init__(expression, log)
         self.current: Event | None = None
-        self._uses_elf = uses_elf(parse(expression))
 
     def was_reset(self, *, by_us: bool) -> None:
         self.current = None
@@ -30,9 +29,8 @@ class ExpressionMonitor(Monitor):
         self.current = None
 
     def poll(self, mcu: Mcu, *, thorough: bool) -> bool:
-        firmware = mcu.firmware()
-        if self._uses_elf and firmware.warning:
-            self._pause(f"suspended: {firmware.warning}")
+        if self._has_wrong_elf(mcu):
+            self._pause(f"suspended: {mcu.firmware().warning}")
         elif mcu.is_at_our_reset:
             self.current, self.status = None, "waiting for the firmware to start"
         else:
@@ -44,12 +42,20 @@ class ExpressionMonitor(Monitor):
         return False
 
     def check(self, mcu: Mcu) -> None:
-        """Raises if it could never have a value."""
+        """Raises if it has no value, unless that is for a pointer which may yet be set."""
+        if self._has_wrong_elf(mcu):
+            raise mcu.firmware().mismatch_error()
         try:
             self._evaluate(mcu)
         except Unreadable as error:
             if is_device(error.address):
                 raise
+
+    def _has_wrong_elf(self, mcu: Mcu) -> bool:
+        firmware = mcu.firmware()
+        return bool(firmware.warning) and device_registers.needs_elf(
+            Scope(mcu.probe, firmware.program_as_built), parse(self.source)
+        )
 
     def _sample(self, mcu: Mcu) -> str:
         try:

@@ -98,15 +98,15 @@ class Monitors:
     def _turn(self, mcu: Mcu, monitor: Monitor, *, thorough: bool) -> bool:
         self._notice_changes(mcu)
         started_s = time.monotonic()
+        is_busy, monitor.due_s = False, started_s + _AFTER_FAILURE_S
         try:
             is_busy = monitor.poll(mcu, thorough=thorough)
-            rest_s = 0 if is_busy else monitor.interval_s
+            monitor.due_s = time.monotonic() + (0 if is_busy else monitor.interval_s)
         except FirmhandError as error:
             if not (mcu.link.probe and mcu.link.probe.alive):
                 raise
             monitor.announce(f"suspended: {error.seen}")
-            is_busy, rest_s = False, _AFTER_FAILURE_S
-        monitor.polled_s, monitor.due_s = started_s, time.monotonic() + rest_s
+        monitor.polled_s = started_s
         return is_busy
 
     def _notice_changes(self, mcu: Mcu) -> None:

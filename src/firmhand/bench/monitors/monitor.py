@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from firmhand.bench.mcu import Mcu
 from firmhand.console.lines import Line, LineSplitter
 from firmhand.journal.store import Journal
-from firmhand.model.events import Event, Kind
+from firmhand.model.events import Event, Kind, stream_of
 
 _GAP_REPEAT_S = 1.0
 RESTARTED = "the firmware restarted by itself: what it logged just before may be missing"
@@ -78,11 +78,11 @@ class Log:
             splitter = self._splitters.setdefault(source, LineSplitter())
             self._journal.extend(self._events(source, splitter.feed(data, time.time())))
 
-    def finish_lines(self, family: str = "") -> None:
+    def finish_lines(self, stream: str | None = None) -> None:
         """What comes next, on any of a source's channels, does not go on from here."""
         with self.lock:
             for source, splitter in self._splitters.items():
-                if source.startswith(family) and (lines := splitter.finish()):
+                if stream in (None, stream_of(source)) and (lines := splitter.finish()):
                     self._journal.extend(self._events(source, lines))
 
     def unfinished(self) -> list[Event]:

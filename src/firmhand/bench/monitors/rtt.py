@@ -19,6 +19,7 @@ from firmhand.firmware.rtt import (
 )
 from firmhand.model.events import Source, channel_source
 from firmhand.model.memory import Span
+from firmhand.model.target import read_word
 
 _TURN_BYTES = 8192
 # Between looks for channels that the firmware has added. A busy channel gets most of the probe.
@@ -26,11 +27,6 @@ _WHOLE_LOOK_S, _WHOLE_LOOK_IF_BUSY_S = 0.05, 0.5
 _TURNS_PER_QUIET_LOOK = 4
 _TERMINAL_SWITCH = re.compile(rb"\xff[0-9A-F]")
 _OVERTAKEN = "the firmware or another tool moved the read offset: output is missing here"
-
-
-def has_rtt(mcu: Mcu) -> bool:
-    """Whether the project's ELF does, whatever the board holds."""
-    return bool(mcu.elves.program_of(None).symbols_named(SYMBOL))
 
 
 class RttMonitor(Monitor):
@@ -219,7 +215,9 @@ class RttMonitor(Monitor):
             if read_offset == channel.read_offset and meanwhile.unread >= channel.unread:
                 self._left[channel.number] = after
                 self._record(meanwhile, data)
-            else:  # it was set up again during our read, so neither data nor offset is right
+            elif read_word(mcu.probe, after.read_offset_address) == after.read_offset:
+                # It was set up again during our read, so neither data nor offset is right. Had our
+                # write not taken, the chip would only have been asleep.
                 mcu.probe.read_then_write([], [(channel.read_offset_address, read_offset)])
                 self._left[channel.number] = meanwhile
                 self._log.finish_lines(self.source)
@@ -233,9 +231,7 @@ class RttMonitor(Monitor):
             data = _TERMINAL_SWITCH.sub(b"", data.removesuffix(self._held_back))
         source = channel_source(Source.RTT, channel.number)
         self._log.feed(source, data)
-        # The firmware drops a write that does not fit, and keeps no count.
-        longest_line = max(map(len, data.splitlines(keepends=True)), default=0)
-        if not channel.blocks_when_full and channel.room < min(longest_line, channel.size // 2):
+        if channel.may_have_dropped(data):
             self._log.gap(
                 source,
                 f"its buffer of {channel.size:,} bytes was full, so the firmware may have dropped "

@@ -92,6 +92,7 @@ class SwoMonitor(Monitor):
         elif (divisor := trace_units.divisor(mcu)) != self._divisor:
             self._lose("the firmware has chosen another speed for SWO: output may be missing")
             self._divisor = divisor
+            mcu.probe.stop_swo()
             self._capture(mcu)
             self._announce_speed()
 

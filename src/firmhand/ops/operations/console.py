@@ -1,7 +1,6 @@
-"""timeline, wait_for and send_console"""
+"""timeline and wait_for"""
 
 import itertools
-import re
 from concurrent.futures import wait as wait_for_futures
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -9,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from firmhand.bench import waiting
+from firmhand.bench.board import Board
 from firmhand.config.values import AnyCase
 from firmhand.journal.pattern import Pattern
 from firmhand.journal.store import Filter
@@ -23,22 +23,15 @@ from firmhand.ops.arguments import (
     PATTERN_HELP,
     Commas,
     Count,
-    HexBytes,
     Seconds,
     bad_argument,
     doc,
-    exactly_one,
 )
 from firmhand.ops.call import Call, Target
-from firmhand.ops.policy.request import Request
 from firmhand.ops.registry import BoardName, Result, operation
 
 MAX_TIMELINE_CHARACTERS = 16_000
-MAX_SENT_BYTES = 65_536
 _SHOWN_OF_A_LINE = 400
-_REPLY_S = 0.3
-_PASSWORD_PROMPT = re.compile(r"pass(word|phrase|code)|\bpin\b|token|secret", re.IGNORECASE)
-_ENDINGS = {"lf": b"\n", "cr": b"\r", "crlf": b"\r\n", "none": b""}
 
 Since = Annotated[Count | None, doc("A cursor from an earlier result.")]
 Expect = Annotated[
@@ -65,13 +58,14 @@ class Timeline(Result):
     events: list[Event]
     cursor: int
     more: Literal["earlier", "later"] | None
+    note: str = ""
 
     def text(self) -> str:
         several = len({event.board for event in self.events} - {""}) > 1
         lines = [
             f"{event.clock} {f'{event.board} ' if several else ''}{quoted(event)}"
             for event in self.events
-        ] or ["Nothing matches."]
+        ] or [f"Nothing matches. {self.note}".strip()]
         if self.more == "earlier":
             lines.insert(0, "(there are earlier events: raise `limit`, or page from since=0)")
         more = "more follows: " if self.more == "later" else ""
@@ -121,9 +115,17 @@ def timeline(
         if cut := len(events) == limit or room < 0:
             break
         events.append(event)
+    if not events:
+        return Timeline([], head, None, _unheard(boards, wanted))
     if since is None:
         return Timeline(events[::-1], head, "earlier" if cut else None)
     return Timeline(events, events[-1].cursor or head if cut else head, "later" if cut else None)
+
+
+def _unheard(boards: list[Board], wanted: Filter) -> str:
+    monitored = {name for board in boards for name in board.monitors.all}
+    missing = sorted({stream_of(source) or "" for source in wanted.sources} - {"", *monitored})
+    return f"Not being read: {', '.join(missing)}; `monitor` starts that." if missing else ""
 
 
 def _check_cursor(call: Call, since: int | None) -> None:
@@ -302,91 +304,3 @@ def _await_job(call: Call, name: str, timeout_s: float) -> Answer:
     if isinstance(error := job.future.exception(), FirmhandError):
         error.details.clear()  # a yes to its question would go to this call, and not to the job
     return job.future.result()
-
-
-@dataclass(frozen=True)
-class Sent(Result):
-    sent_bytes: int
-    reply: list[Event]
-    expect: Waited | None
-
-    @property
-    def ok(self) -> bool:
-        return self.expect is None or self.expect.ok
-
-    def text(self) -> str:
-        after = [self.expect.text()] if self.expect else [quoted(line) for line in self.reply]
-        return "\n".join([f"Sent {self.sent_bytes:,} bytes.", *after])
-
-
-@operation(Effect.WRITE)
-def send_console(
-    target: Target,
-    text: Annotated[str | None, Field(max_length=MAX_SENT_BYTES)] = None,
-    *,
-    hex: Annotated[HexBytes | None, doc("Raw bytes, in place of `text`.")] = None,
-    ending: Annotated[
-        Literal["lf", "cr", "crlf", "none"], AnyCase, doc("Added to `text` unless it ends a line.")
-    ] = "lf",
-    channel: Annotated[
-        Count | None, doc("Send to this RTT channel. Default without a console: 0.")
-    ] = None,
-    expect: Expect = None,
-    timeout_s: Seconds = 10,
-) -> Sent:
-    """Type a line, or send raw bytes, at the board's console or RTT, and show the reply."""
-    exactly_one(text=text, hex=hex)
-    if text is None:
-        data = bytes.fromhex(hex or "")
-    else:
-        data = text.encode() + (b"" if text.endswith(("\r", "\n")) else _ENDINGS[ending])
-    if len(data) > MAX_SENT_BYTES:
-        raise bad_argument(f"At most {MAX_SENT_BYTES:,} bytes can be sent at once.")
-    board, journal = target.board, target.call.bench.journal
-    has_rtt = Source.RTT in board.monitors.all or monitoring.has_unheard_rtt(target)
-    by_rtt = channel is not None or (board.console is None and has_rtt)
-    if by_rtt:
-        monitoring.start_rtt(target)
-    wanted = expectation(target, expect)
-    shown = clipped(printable(repr(text) if text is not None else f"hex {hex}"), 200)
-    if any(_PASSWORD_PROMPT.search(prompt.text) for prompt in board.unfinished()[1]):
-        shown = "(hidden)"
-    if by_rtt:
-        _send_by_rtt(target, channel or 0, data, shown, timeout_s)
-    else:
-        _send_by_console(target, data, shown)
-    if wanted:
-        return Sent(len(data), [], wait(target, wanted, timeout_s))
-    target.release()
-    _await_reply(target)
-    return Sent(len(data), waiting.last_lines(journal, board, 20, board.mark), None)
-
-
-def _send_by_console(target: Target, data: bytes, shown: str) -> None:
-    board, console = target.board, target.require_console()
-    target.permit(Request(Effect.WRITE, f"send {shown} to the console", by_console=True))
-    target.lease()
-    was_open = console.is_open
-    console.open()
-    board.set_mark(settled=not was_open, new_line=True)
-    target.call.bench.journal.add(board.name, Source.CONSOLE, Kind.SENT, f"sent {shown}")
-    console.send(data)
-
-
-def _send_by_rtt(target: Target, number: int, data: bytes, shown: str, timeout_s: float) -> None:
-    board, source = target.board, channel_source(Source.RTT, number)
-    channel = monitoring.rtt_input(target, number, f"send {shown} to RTT channel {number}")
-    board.listen()
-    board.set_mark(new_line=True)
-    target.call.bench.journal.add(board.name, source, Kind.SENT, f"sent {shown}")
-    monitoring.send_rtt(target, channel, data, timeout_s)
-
-
-def _await_reply(target: Target) -> None:
-    board, journal = target.board, target.call.bench.journal
-    journal.wait(journal.changes, 0 if journal.cursor > board.mark + 1 else _REPLY_S)
-    if board.console:
-        board.console.settle()
-    if board.monitors.all:
-        target.lease()
-        board.catch_up(settle=True)

@@ -27,6 +27,7 @@ from firmhand.ops.viewpoint import require_elf
 
 MAX_SCVD_FILES = 64
 _LINES_SHOWN = 10
+_SLOWEST_CORE_HZ = 2000
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,8 @@ def _start_swo(target: Target, core_hz: int | None) -> Monitor:
             "SWO's speed is set from the core's clock, which cannot be measured from here.",
             "Give `core_hz`; in CMSIS firmware, `evaluate` SystemCoreClock tells it.",
         )
+    if core_hz < _SLOWEST_CORE_HZ:
+        raise bad_argument(f"`core_hz` is in hertz: {core_hz} MHz would be {core_hz * 1_000_000}.")
     mcu = target.control("set up the chip's SWO pin and trace registers")
     if Source.SWO in monitors.all:
         monitors.stop(mcu, Source.SWO)
@@ -123,13 +126,11 @@ def _start_swo(target: Target, core_hz: int | None) -> Monitor:
 
 
 def _start_expression(target: Target, expression: str) -> Monitor:
-    monitors, subject = target.board.monitors, Live(target)
+    monitors = target.board.monitors
     if running := monitors.all.get(expression):
         return running
     if uses_elf(parse(expression)):
-        require_elf(subject, expression)
-        if subject.firmware().warning:
-            raise subject.firmware().mismatch_error()
+        require_elf(Live(target), expression)
     started = ExpressionMonitor(expression, monitors.log)
     try:
         started.check(target.mcu)

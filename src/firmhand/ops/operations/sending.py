@@ -1,0 +1,123 @@
+"""send_console"""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from firmhand.bench import waiting
+from firmhand.config.values import AnyCase
+from firmhand.model.effects import Effect
+from firmhand.model.events import Event, Kind, Source, channel_source
+from firmhand.model.text import clipped, printable
+from firmhand.ops import monitoring
+from firmhand.ops.arguments import (
+    Count,
+    HexBytes,
+    Seconds,
+    bad_argument,
+    doc,
+    exactly_one,
+)
+from firmhand.ops.call import Target
+from firmhand.ops.operations.console import Expect, Waited, expectation, quoted, wait
+from firmhand.ops.policy.request import Request
+from firmhand.ops.registry import Result, operation
+
+MAX_SENT_BYTES = 65_536
+_REPLY_S = 0.3
+_PASSWORD_PROMPT = re.compile(r"pass(word|phrase|code)|\bpin\b|token|secret", re.IGNORECASE)
+_ENDINGS = {"lf": b"\n", "cr": b"\r", "crlf": b"\r\n", "none": b""}
+
+
+@dataclass(frozen=True)
+class Sent(Result):
+    sent_bytes: int
+    reply: list[Event]
+    expect: Waited | None
+
+    @property
+    def ok(self) -> bool:
+        return self.expect is None or self.expect.ok
+
+    def text(self) -> str:
+        after = [self.expect.text()] if self.expect else [quoted(line) for line in self.reply]
+        return "\n".join([f"Sent {self.sent_bytes:,} bytes.", *after])
+
+
+@operation(Effect.WRITE)
+def send_console(
+    target: Target,
+    text: Annotated[str | None, Field(max_length=MAX_SENT_BYTES)] = None,
+    *,
+    hex: Annotated[HexBytes | None, doc("Raw bytes, in place of `text`.")] = None,
+    ending: Annotated[
+        Literal["lf", "cr", "crlf", "none"], AnyCase, doc("Added to `text` unless it ends a line.")
+    ] = "lf",
+    channel: Annotated[
+        Count | None, doc("Send to this RTT channel. Default without a console: 0.")
+    ] = None,
+    expect: Expect = None,
+    timeout_s: Seconds = 10,
+) -> Sent:
+    """Type a line, or send raw bytes, at the board's console or RTT, and show the reply."""
+    exactly_one(text=text, hex=hex)
+    if text is None:
+        data = bytes.fromhex(hex or "")
+    else:
+        data = text.encode() + (b"" if text.endswith(("\r", "\n")) else _ENDINGS[ending])
+    if len(data) > MAX_SENT_BYTES:
+        raise bad_argument(f"At most {MAX_SENT_BYTES:,} bytes can be sent at once.")
+    board, journal = target.board, target.call.bench.journal
+    by_rtt = channel is not None or (
+        not board.console
+        and (Source.RTT in board.monitors.all or monitoring.has_unheard_rtt(target))
+    )
+    if by_rtt:
+        monitoring.start_rtt(target)
+    wanted = expectation(target, expect)
+    shown = clipped(printable(repr(text) if text is not None else f"hex {hex}"), 200)
+    if any(_PASSWORD_PROMPT.search(prompt.text) for prompt in board.unfinished()[1]):
+        shown = "(hidden)"
+    if by_rtt:
+        _send_by_rtt(target, channel or 0, data, shown, timeout_s)
+    else:
+        _send_by_console(target, data, shown)
+    if wanted:
+        return Sent(len(data), [], wait(target, wanted, timeout_s))
+    target.release()
+    _await_reply(target)
+    return Sent(len(data), waiting.last_lines(journal, board, 20, board.mark), None)
+
+
+def _send_by_console(target: Target, data: bytes, shown: str) -> None:
+    board, console = target.board, target.require_console()
+    target.permit(Request(Effect.WRITE, f"send {shown} to the console", by_console=True))
+    target.lease()
+    was_open = console.is_open
+    console.open()
+    board.set_mark(settled=not was_open, new_line=True)
+    target.call.bench.journal.add(board.name, Source.CONSOLE, Kind.SENT, f"sent {shown}")
+    console.send(data)
+
+
+def _send_by_rtt(target: Target, number: int, data: bytes, shown: str, timeout_s: float) -> None:
+    board, source = target.board, channel_source(Source.RTT, number)
+    channel = monitoring.rtt_input(target, number, f"send {shown} to RTT channel {number}")
+    board.listen()
+    board.set_mark(new_line=True)
+    target.call.bench.journal.add(board.name, source, Kind.SENT, f"sent {shown}")
+    monitoring.send_rtt(target, channel, data, timeout_s)
+
+
+def _await_reply(target: Target) -> None:
+    board, journal = target.board, target.call.bench.journal
+    journal.wait(journal.changes, 0 if journal.cursor > board.mark + 1 else _REPLY_S)
+    if board.console:
+        board.console.settle()
+    if board.monitors.all:
+        target.lease()
+        board.catch_up(settle=True)
+        if board.mcu.state:
+            target.look_again()
