@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from firmhand.bench.device_lock import DeviceLock
@@ -37,6 +38,8 @@ class Console:
         self._lines_lock = threading.Lock()
         self._splitter = LineSplitter()
         self._last_byte_s = 0.0
+        self.listeners: list[Callable[[bytes], None]] = []  # of raw bytes; they must not block
+        self.person_present = False  # at `firmhand terminal`, so firmhand types nothing
 
     @property
     def is_open(self) -> bool:
@@ -91,6 +94,8 @@ class Console:
     def _take(self, data: bytes) -> None:
         if data:
             self._last_byte_s = time.monotonic()
+            for listener in self.listeners.copy():
+                listener(data)
             with self._lines_lock:
                 self._record(self._splitter.feed(data, time.time()))
 
