@@ -1,0 +1,68 @@
+"""How a Linux board is flashed: by which commands, and on which computer."""
+
+import re
+import shlex
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from firmhand.config.switches import Line
+from firmhand.config.values import AnyCase, Number
+
+Part = Literal["loader", "full", "kernel"]
+PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+FILE_PLACEHOLDERS = ("image", "loader")
+USB_PLACEHOLDERS = ("usb_path", "usb_serial", "usb_bus", "usb_device", "usb_location")
+
+
+def _ssh_name(text: str) -> str:
+    if not re.fullmatch(r"[\w:][\w.:%@-]*", text):
+        raise ValueError("must be a plain name or address, with no space and no leading -")
+    return text
+
+
+def _command(text: str) -> str:
+    try:
+        shlex.split(text)
+    except ValueError as error:
+        raise ValueError(f"is not a whole command: {str(error).lower()}") from None
+    known = (*FILE_PLACEHOLDERS, *USB_PLACEHOLDERS)
+    if unknown := [name for name in PLACEHOLDER.findall(text) if name not in known]:
+        raise ValueError(f"has {{{unknown[0]}}}, but the placeholders are {', '.join(known)}")
+    return text
+
+
+_SshName = Annotated[Line, AfterValidator(_ssh_name)]
+_Command = Annotated[Line, AfterValidator(_command)]
+
+
+class FlashConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    host: _SshName | None = None  # the dev host; without one, this computer
+    user: _SshName | None = None
+    port: Annotated[Number, Field(ge=1, le=65535)] | None = None
+    ssh_config: Line | None = None
+    tool: _Command | None = None  # put before each command
+    upload_dir: Line = "/tmp"
+    loader_bin: Line | None = None
+    loader_cmd: _Command | None = None
+    full_image_cmd: _Command | None = None
+    kernel_image_cmd: _Command | None = None
+    enter: Annotated[Literal["maskrom", "recovery", "uboot", "off", "none"], AnyCase] | None = None
+    usb_devices: Line = "/sys/bus/usb/devices"
+
+    def command(self, part: Part) -> str | None:
+        commands = {
+            "loader": self.loader_cmd,
+            "full": self.full_image_cmd,
+            "kernel": self.kernel_image_cmd,
+        }
+        words = commands[part]
+        return words and " ".join(filter(None, (self.tool, words)))
+
+    @property
+    def computer(self) -> str:
+        """The same for each board whose USB cable ends there."""
+        host = (self.host or "").rpartition("@")[2].lower()
+        return "this computer" if host in ("", "localhost", "127.0.0.1", "::1") else host
