@@ -62,11 +62,13 @@ def test_no_read_takes_a_byte_from_the_firmware(board, lab):
             "USART1.DR"
             in lab.refuses("unreadable_memory", "read_memory", at=hex(address), length=1).seen
         )
-    lab.refuses("unreadable_memory", "disassemble", at=hex(USART1_DR))
+    lab.refuses("bad_argument", "disassemble", at=hex(USART1_DR))
     for expression in ("USART1.DR", "USART1.DR.DR + 1", f"*(uint64_t *){USART1_SR}"):
         answer = lab.evaluate(expressions=expression)
         assert not answer.ok
         assert "takes data" in answer.text
+    block = lab.evaluate(expressions=f"*(uint32_t *){USART1_SR}@3").text
+    assert ", <not read: it is USART1.DR" in block
     lab.save_dump()
     lab.diagnose()
     lab.set_breakpoint(at="board_getc", condition="USART1.DR == 1")

@@ -140,7 +140,7 @@ def nested(depth, **facts):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        (b"", "not well-formed"),
+        (b"", "is empty"),
         (PLAIN[:-20], "not well-formed"),
         (gzip.compress(PLAIN), "not an SVD"),
         (PLAIN.decode().encode("utf-16"), "UTF-8"),

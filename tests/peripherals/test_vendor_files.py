@@ -1,5 +1,6 @@
 """Vendors' SVD files, against the cmsis-svd package."""
 
+import gc
 import lzma
 import re
 
@@ -11,6 +12,7 @@ from lxml import etree
 from firmhand.formats.svd import read_svd
 from tests.support.svds import bundle, corpus_svds
 
+SHARES = 8
 FIELDS = re.compile(rb"<fields>.*?</fields>", re.DOTALL)
 
 
@@ -71,11 +73,13 @@ def unpacked(path):
     return lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
 
 
-def test_every_register_of_the_bundle_is_at_the_right_address():
+@pytest.mark.parametrize("share", range(SHARES))
+def test_every_register_of_the_bundle_is_at_the_right_address(share):
     with bundle() as archive:
         assert len(archive.namelist()) > 100
-        for name in archive.namelist():
+        for name in archive.namelist()[share::SHARES]:
             compare_places(archive.read(name), name)
+            gc.collect()  # each leaves tens of megabytes in cycles
 
 
 def test_every_register_of_the_corpus_is_at_the_right_address():

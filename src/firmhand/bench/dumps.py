@@ -14,6 +14,7 @@ from firmhand.bench.elves import Candidate, Candidates, Programs
 from firmhand.bench.identified import Identified
 from firmhand.config.paths import runtime_folder, write_atomically
 from firmhand.firmware.identity import Fingerprint
+from firmhand.firmware.peripherals.guard import Guard
 from firmhand.formats import core_file
 from firmhand.formats.elf import MAX_ELF_BYTES, ElfFile
 from firmhand.formats.svd import Device, read_svd
@@ -95,6 +96,7 @@ class Dump(SavedMemory):
     def __init__(self, core: core_file.CoreFile, project: Path) -> None:
         self.manifest = manifest = Manifest.model_validate_json(core.manifest)
         super().__init__(core.segments, manifest.memory_map, "the dump does not hold it")
+        self.guard = Guard(self.svd, manifest.chip, self)
         self._programs = Programs(project)
         self._embedded = []
         elves = list(core.attachments)
@@ -109,6 +111,7 @@ class Dump(SavedMemory):
         try:
             return super().read(address, length)
         except Unreadable as error:
+            self.guard.check(Span.at(error.address, 1))  # the reason that the board gave
             error.next_step = f"Its memory is {listed(plain_spans(self.segments))}."
             raise
 

@@ -62,7 +62,7 @@ def read_despite_effect(subject: Subject, named: Named) -> tuple[bytes, list[str
     if not disturbing or target is None:
         return subject.guard.read(span.start, span.length), []
     why = disturbing[0].why
-    target.permit(Request(Effect.WRITE, f"read {named._replace(field=None)}, although {why}"))
+    target.permit(Request(Effect.WRITE, f"read {named._replace(field=None)} ({why})"))
     data = target.mcu.probe.unguarded.read(span.start, span.length)
     target.call.changed = "The register was read."
     target.call.bench.journal.add(

@@ -6,7 +6,6 @@ from firmhand.bench.dumps import Dump, Dumps
 from firmhand.bench.identified import Identified
 from firmhand.firmware.mpu import RawRegion
 from firmhand.firmware.peripherals import Peripherals
-from firmhand.firmware.peripherals.guard import Guard
 from firmhand.formats.svd import Device
 from firmhand.model.errors import FirmhandError
 from firmhand.model.target import Stopped
@@ -35,7 +34,7 @@ class Saved:
         self.chip = self._manifest.chip
         self.memory_map = self._manifest.memory_map
         self.run = self._manifest.run
-        self.guard = Guard(self.svd, self.chip, self.memory)
+        self.guard = self.memory.guard
 
     def stopped(self) -> Stopped:
         if self.run != "halted":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
+from firmhand.firmware.peripherals.naming import register_name
 from firmhand.firmware.values.errors import label_of
 from firmhand.firmware.values.storage import Missing
 from firmhand.firmware.values.types import Type
@@ -73,8 +74,7 @@ class _Display:
             raise missing.why
         if kind == "unknown":
             raise value.typeless()
-        is_named = self._limits.is_asked_for and not depth
-        if value.address and is_device(value.address) and (is_compound or not is_named):
+        if value.address and is_device(value.address) and not self._may_read_device(value, depth):
             # Reading a data or status register takes something from the firmware.
             return Shown(f"<device at 0x{value.address:08x}: name one register to read it>", None)
         if kind == "reference":
@@ -91,6 +91,13 @@ class _Display:
         if len(self._failures) > failures and self._successes == successes:
             raise self._failures[failures]
         return shown
+
+    def _may_read_device(self, value: "Value", depth: int) -> bool:
+        """Unless it is one named register, only where an SVD tells the guard what to refuse."""
+        is_scalar = value.type.kind != "array" and not value.type.has_members
+        if not self._limits.is_asked_for or (is_scalar and not depth):
+            return self._limits.is_asked_for
+        return register_name(value.scope.memory, value.address or 0) is not None
 
     def _record(self, value: "Value", depth: int) -> Shown:
         if value.type.size is None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from firmhand.firmware.dwarf.cursor import DAMAGE
+from firmhand.firmware.peripherals.guard import Refused
 from firmhand.model.errors import FirmhandError, Unreadable
 
 _LABELS = {
@@ -27,6 +28,8 @@ def no_debug_information(seen: str, next_step: str = "") -> FirmhandError:
 
 def label_of(error: FirmhandError) -> str | None:
     """A few words to stand in for a value that cannot be had. None for any other error."""
+    if isinstance(error, Refused):
+        return f"not read: {error.why}"
     if isinstance(error, Unreadable):
         return f"unreadable at 0x{error.address:08x}"
     return _LABELS.get(error.code)

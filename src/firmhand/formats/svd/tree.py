@@ -175,6 +175,8 @@ class Node:
 
 
 def parse_device(xml: bytes) -> Node:
+    if not xml.strip():
+        raise BadSvd("is empty")
     if b"<!ENTITY" in xml:
         raise BadSvd("defines XML entities, which could expand without bound")
     if b"set-aside=" in xml or b"\0" in xml[:4]:
