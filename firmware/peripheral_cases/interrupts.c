@@ -98,6 +98,19 @@ static void forgetful(void) { updates++; }
 
 void flag_left_set(void) { serve_timer(BUG ? forgetful : on_update); }
 
+static void hand_to_second(void) { NVIC_ISPR = 2; delay(); }
+static void hand_to_first(void) { NVIC_ISPR = BUG; delay(); }
+
+void handlers_in_turn(void)
+{
+    SYSTICK_PRIORITY = LESS_URGENT;
+    start_tick();
+    install(0, hand_to_second);
+    in_ram[16 + 1] = hand_to_first;
+    NVIC_ISER = 3;
+    NVIC_ISPR = 1;
+}
+
 void no_handler(void)
 {
     if (!BUG)

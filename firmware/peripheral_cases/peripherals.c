@@ -193,6 +193,34 @@ void receives_only(void)
             work = USART2->DR;
 }
 
+/* Drivers have a branch for every instance, and compilers merge those that end alike. */
+tim_t *volatile chosen;
+
+CALLED void timer_clock_on(void)
+{
+    tim_t *timer = chosen;
+    if (timer == TIM2)
+        RCC->APB1ENR |= TIM2EN;
+    else if (timer == TIM3)
+        RCC->APB1ENR |= TIM3EN;
+}
+
+CALLED void acknowledge(void)
+{
+    if (handle.instance == USART3)
+        USART3->SR = ~RXNE;
+}
+
+void drivers_for_all_instances(void)
+{
+    acknowledge();
+    while (board_getc() < 0) {
+    }
+    timer_clock_on();
+    timer_start(TIM2);
+    timer_start(TIM3);
+}
+
 void only_transmits(void) { SET_MODE(GPIOA->CRH, 10, PLAIN_OUTPUT); }
 
 MAIN

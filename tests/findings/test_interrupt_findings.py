@@ -11,6 +11,7 @@ CASES = [
     ("below_basepri", "interrupt_masked", "at priority 0x80 is pending"),
     ("waits_for_the_tick", "handler_stuck", "so SysTick stays pending"),
     ("flag_left_set", "flag_never_cleared", "TIM2.SR.UIF stays set"),
+    ("handlers_in_turn", "interrupt_starved", "take all the time from SysTick"),
     ("no_handler", "default_handler", "EXTI0 (IRQ 6) is enabled but has no handler"),
     ("table_of_a_bootloader", "wrong_vector_table", "SysTick_Handler is never called"),
 ]

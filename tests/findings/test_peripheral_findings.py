@@ -24,6 +24,7 @@ STYLES = [
     "gated_to_save_power",
     "started_on_command",
     "gates_by_number",
+    "drivers_for_all_instances",
     "circular_dma",
     "receives_only",
     "only_transmits",

@@ -62,6 +62,7 @@ class _Watch:
         self._nvic = Nvic(exam)
         self._first = self._steady = self._nvic.look()
         self._ever_active = set(self._first.active)
+        self._was_in_thread = not self._first.active
         requests = list(_requests(chip)) if chip else []
         self._unheard = [each for each in requests if each.number not in self._first.enabled]
         suspects = [r for r in requests if r in self._unheard or r.number in self._first.active]
@@ -94,6 +95,7 @@ class _Watch:
         self._looks += 1
         self._steady &= look
         self._ever_active |= look.active
+        self._was_in_thread |= not look.active
         if registers:
             off = [each for each in self._unheard if each.number not in look.enabled]
             self._unheard = [each for each in off if registers.get(each.enable)]
@@ -153,8 +155,10 @@ class _Watch:
         active, samples = self._steady.active, self._exam.pc_samples
         waiting = sorted(self._steady.waiting - self._ever_active)
         if not active:
-            if waiting:
+            if waiting and self._was_in_thread:
                 yield self._masked(waiting, "by PRIMASK, FAULTMASK or BASEPRI", Likelihood.LIKELY)
+            elif waiting:
+                yield self._starved(waiting)
             return
         number = min(active, key=self._nvic.priority)
         flags = [each.flag for each in self._raised if each.number == number]
@@ -163,7 +167,7 @@ class _Watch:
         if loops and sum(counts[pc] for pc in loops) >= _LOOPING_SHARE * len(samples):
             if waiting or number >= SYSTICK:
                 yield self._stuck(number, max(loops, key=counts.__getitem__), waiting)
-        elif flags:
+        elif flags and number not in self._steady.pending:  # else it was cleared, and rose again
             yield Finding(
                 "flag_never_cleared",
                 Likelihood.LIKELY,
@@ -172,8 +176,8 @@ class _Watch:
                 "Clear the flag in the handler, or disable that cause when there is nothing to do.",
                 ("stuck_polling",),
             )
-        elif waiting:
-            yield self._stuck(number, None, waiting)
+        elif waiting or flags:
+            yield self._stuck(number, max(counts, key=counts.__getitem__, default=None), waiting)
 
     def _halted(self, stop: Stopped) -> Iterator[Outcome]:
         exam, look = self._exam, self._steady
@@ -233,6 +237,16 @@ class _Watch:
             "Do not wait in a handler, least of all for an interrupt that is no more urgent "
             "(a lower number is more urgent), such as the tick behind a delay.",
             ("stuck_polling",),
+        )
+
+    def _starved(self, waiting: list[int]) -> Finding:
+        busy = ", ".join(map(self._with_priority, sorted(self._ever_active)))
+        return Finding(
+            "interrupt_starved",
+            Likelihood.LIKELY,
+            f"Other handlers take all the time from {name_of(self._exam, waiting[0])}",
+            (*self._victims(waiting), f"one of these was active each time: {busy}"),
+            "Make those handlers shorter or rarer, or this one more urgent.",
         )
 
     def _victims(self, waiting: list[int]) -> Iterator[str]:

@@ -37,12 +37,7 @@ def peripherals(exam: Exam) -> Iterator[Outcome]:
 def _is_in_use(chip: Chip, unit: Unit) -> bool:
     if chip.is_clocked(unit) and unit.any_set(chip.registers, unit.kind.configured):
         return True
-    return _is_used_by_code(chip, unit) or bool(_where_it_is_polled(chip, unit))
-
-
-def _is_used_by_code(chip: Chip, unit: Unit) -> bool:
-    """Merely naming it is not enough: drivers compare their argument with every instance."""
-    return chip.code.writes_to(unit.span) or unit.span.start in chip.code.kept
+    return chip.code.uses(unit.span) or bool(_where_it_is_polled(chip, unit))
 
 
 def _where_it_is_polled(chip: Chip, unit: Unit) -> str | None:
@@ -103,7 +98,7 @@ def _clock_off(chip: Chip, unit: Unit, is_named: bool) -> Iterator[Outcome]:
     if gate is None or chip.registers.get(gate) is None:
         return
     reasons = list(filter(None, [_where_it_is_polled(chip, unit)]))
-    if _is_used_by_code(chip, unit) and not chip.code_may_clock(unit):
+    if chip.code.uses(unit.span) and not chip.code_may_clock(unit):
         reasons.append(f"the code uses {unit.name}, and none was found that sets that bit")
     finding = Finding(
         "clock_off",

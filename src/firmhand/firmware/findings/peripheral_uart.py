@@ -74,7 +74,8 @@ def _baud(chip: Chip, unit: Unit, uart: Uart, is_named: bool) -> Iterator[Outcom
         if exam.is_asked_for or is_named:
             text = f"{unit.name} runs at the crystal's frequency / {float(1 / rate.value):.6g}"
             if console_baud:
-                text += f", which is {console_baud} baud if that is {hertz(console_baud / float(rate.value))}"
+                crystal = hertz(console_baud / float(rate.value))
+                text += f", which is {console_baud} baud if that is {crystal}"
             yield Fact(f"{text}.")
         return
     hz, runs = rate.hz, f"{unit.name} runs at {rate.hz:.0f} baud"

@@ -98,7 +98,11 @@ def _family_named(chip: str) -> Family | None:
 @cache
 def _tables() -> dict[str, Table]:
     paths = sorted((files(__package__) / "families").iterdir(), key=lambda path: path.name)
-    return {path.name: tomllib.loads(path.read_text("utf-8")) for path in paths}
+    return {
+        path.name: tomllib.loads(path.read_text("utf-8"))
+        for path in paths
+        if path.name.endswith(".toml")
+    }
 
 
 def _merged(tables: list[Table]) -> Table:
