@@ -12,16 +12,22 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PrivateAttr,
+    SecretStr,
     StringConstraints,
     ValidationError,
 )
 
+from firmhand.config import linux as linux_values
+from firmhand.config.flasher import FlashConfig
+from firmhand.config.switches import Line, SwitchConfig
 from firmhand.config.values import AnyCase, Location, Number, OneOrMany, explain
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import ADDRESS_SPACE, Span
 
 FORMAT = 1
 MAX_FILE_BYTES = 1 << 20
+_SCHEMES = ("tcp", "telnet", "rfc2217")
 _WINDOWS_PATHS = "in a Windows path use forward slashes, or 'single quotes' around it"
 
 
@@ -35,11 +41,12 @@ def _console_address(text: str) -> str:
     if "://" not in text:
         return text
     url = urlsplit(text)
-    if url.scheme != "tcp" or not url.hostname or not url.port or "@" in url.netloc:
+    if url.scheme not in _SCHEMES or not url.hostname or not url.port or "@" in url.netloc:
         raise ValueError(
-            'must be a serial port, such as "/dev/ttyACM0" or "COM3", or "tcp://HOST:PORT"'
+            'must be a serial port, such as "/dev/ttyACM0" or "COM3", or "tcp://HOST:PORT" '
+            "(or telnet://, rfc2217://)"
         )
-    return f"tcp://{url.netloc}"
+    return f"{url.scheme}://{url.netloc}"
 
 
 def _quoted(value: Any) -> Any:
@@ -89,6 +96,44 @@ class BoardConfig(_Table):
     protected: Annotated[tuple[ProtectedRange, ...], OneOrMany] = ()
     deny: Denials = ()
 
+    linux: bool = False
+    login_user: Line | None = None
+    login_password_env: linux_values.VariableName | None = None
+    login_prompt: linux_values.Prompt = None
+    shell_prompt: linux_values.Prompt = None
+    uboot_prompt: linux_values.Prompt = None
+    interrupt_char: linux_values.Keystrokes = linux_values.CTRL_C  # the characters to type
+    interrupt_strategy: linux_values.InterruptStrategy = linux_values.FLOOD
+    hang_timeout_s: Annotated[float, Field(gt=0, le=86_400)] = 60
+    kept_boots: Annotated[Number, Field(ge=0, le=10_000)] = 10
+    reference_log: FilePath | None = None
+    stage_threshold: linux_values.Similarity = 0.45
+    crash_threshold: linux_values.Similarity = 0.5
+    crash_patterns: Annotated[
+        tuple[linux_values.Expression, ...], OneOrMany, Field(max_length=100)
+    ] = ()
+    switches: dict[Annotated[Line, AnyCase], SwitchConfig] = {}
+    flash: FlashConfig | None = None
+    # Only a .target.toml can give it. Being no field, it is in no dump of the settings.
+    _written_password: SecretStr | None = PrivateAttr(None)
+
+    @property
+    def is_linux(self) -> bool:
+        logins = (self.login_user, self.login_password_env, self.login_prompt)
+        return any((self.linux, *logins, self.shell_prompt, self.uboot_prompt, self.flash))
+
+    @property
+    def login_password(self) -> str | None:
+        """None where there is none, or where `login_password_env` names an unset variable."""
+        if self.login_password_env:
+            return os.environ.get(self.login_password_env)
+        return self._written_password.get_secret_value() if self._written_password else None
+
+    def with_password(self, password: SecretStr | None) -> "BoardConfig":
+        board = self.model_copy()
+        board._written_password = password
+        return board
+
     @property
     def has_probe(self) -> bool:
         return bool(self.chip or self.probe)
@@ -98,7 +143,10 @@ class BoardConfig(_Table):
         """The same for each way of writing one console."""
         if self.console and self.console.startswith("/"):
             return os.path.realpath(self.console)
-        return self.console and self.console.lower().replace("//localhost:", "//127.0.0.1:")
+        if not self.console or "://" not in self.console:
+            return self.console and self.console.lower()
+        place = self.console.partition("://")[2].lower()
+        return f"tcp://{place}".replace("//localhost:", "//127.0.0.1:")
 
 
 class UserConfig(_Table):
@@ -111,6 +159,11 @@ class ProjectConfig(UserConfig):
 
 
 _Config = TypeVar("_Config", bound=UserConfig)
+_INNER_TABLES: dict[str, type[BaseModel]] = {
+    "protected": ProtectedRange,
+    "switches": SwitchConfig,
+    "flash": FlashConfig,
+}
 
 
 def read_text(path: Path) -> str:
@@ -137,8 +190,9 @@ def parse(kind: type[_Config], text: str, path: Path) -> _Config:
         raise _invalid(path, f"It has format {version}, which needs a newer firmhand.")
 
     def known_beside(location: Location) -> list[str]:
-        tables: dict[int, type[_Table]] = {1: kind, 3: BoardConfig}
-        return list(tables.get(len(location), ProtectedRange).model_fields)
+        if len(location) > 3:
+            return list(_INNER_TABLES[str(location[2])].model_fields)
+        return list((kind if len(location) == 1 else BoardConfig).model_fields)
 
     try:
         return kind.model_validate(document)
