@@ -1,8 +1,10 @@
 """Everything that differs by operating system."""
 
+import contextlib
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -51,3 +53,26 @@ def usb_access_hint() -> str:
         "win32": "On Windows an ST-Link also needs ST's USB driver.",
     }
     return hints.get(sys.platform, "")
+
+
+ReadKeys = Callable[[], bytes]
+
+
+@contextlib.contextmanager
+def raw_keyboard() -> Iterator[ReadKeys]:
+    """Every key as it is pressed, Ctrl-C too, with no echo."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        yield lambda: msvcrt.getwch().encode()
+    else:
+        import termios
+        import tty
+
+        keyboard = sys.stdin.fileno()
+        settings = termios.tcgetattr(keyboard)
+        tty.setraw(keyboard, termios.TCSANOW)
+        try:
+            yield lambda: os.read(keyboard, 4096)
+        finally:
+            termios.tcsetattr(keyboard, termios.TCSANOW, settings)

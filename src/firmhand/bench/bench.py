@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Self
 
 from firmhand.bench.board import Board
+from firmhand.bench.claims import Claims
 from firmhand.config.paths import PROJECT_FILE, runtime_folder
 from firmhand.config.project import ProjectConfig, parse, read_text
 from firmhand.journal.store import Journal
@@ -26,6 +27,7 @@ class Bench:
         self.started_s = time.monotonic()
         self.config = ProjectConfig()
         self.boards: dict[str, Board] = {}
+        self.claims = Claims()
         self.editing = threading.Lock()
         self._probe_idle_s = probe_idle_s
         self._text = ""
@@ -71,6 +73,16 @@ class Bench:
             f"There is no board called {printable(name)}.",
             f"{suggestion(name, boards)} {known}".strip(),
         )
+
+    def describe(self, board: Board) -> str:
+        """The board's state, and who else is on it."""
+        person = board.console is not None and board.console.person_present
+        parts = [
+            board.describe(),
+            self.claims.of(board.name),
+            person and "a person has the terminal",
+        ]
+        return "; ".join(str(part) for part in parts if part)
 
     def close(self) -> None:
         with self._reconciling:

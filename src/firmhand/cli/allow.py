@@ -1,6 +1,5 @@
 """`firmhand allow`: standing grants. Written here, so that no port of ours can make one."""
 
-import re
 import sys
 import time
 from datetime import datetime
@@ -15,18 +14,19 @@ from firmhand.config.paths import PROJECT_FILE, find_project
 from firmhand.config.project import ProjectConfig, load
 from firmhand.model.effects import ACTUATORS, RIGHTS, Effect
 from firmhand.model.errors import FirmhandError
+from firmhand.model.periods import parse_period_s
 
 _EDITS = "edits"
 _NEED_A_PERIOD = (Effect.UNCHECKED.value, ACTUATORS)
-_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def _period_s(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
     if text is None:
         return None
-    if not (period := re.fullmatch(r"([1-9]\d{0,4}) ?([smhd])", text.strip().lower())):
-        raise click.BadParameter("give a number and a unit, such as 30s, 15m, 8h or 7d.")
-    return int(period[1]) * _UNITS_S[period[2]]
+    try:
+        return parse_period_s(text)
+    except ValueError as error:
+        raise click.BadParameter(f"it {error}.") from None
 
 
 @click.command(params=[PROJECT])
@@ -68,7 +68,7 @@ def _grant(project: Path, rights: list[str], board: str | None, period_s: int | 
         raise click.UsageError(f"`{limited[0]}` is granted only for a period: add --for 15m, say.")
     with Client(project) as client:
         found = client.request("rpc.devices", {"board": board})
-    expires = period_s and time.time() + period_s
+    expires = None if period_s is None else time.time() + period_s
     new = [grants.Grant(right=right, expires=expires, **found) for right in rights]
     others = [
         grant

@@ -19,6 +19,7 @@ _OTHER_COMMANDS = {
     "demo": "firmhand.demo.command:demo",
     "mcp": "firmhand.cli.serve:mcp",
     "allow": "firmhand.cli.allow:allow",
+    "terminal": "firmhand.cli.terminal:terminal",
     "sim": "firmhand.sim.command:sim",
     "daemon": "firmhand.cli.daemon:daemon",
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from typing import Any
 
@@ -94,7 +95,11 @@ def _call(operation: str, arguments: dict[str, Any]) -> None:
 
     can_ask = at_terminal and sys.stdin is not None and sys.stdin.isatty()
     with Client(
-        options.folder, allow=options.allow, ask=ask if can_ask else None, name="cli"
+        options.folder,
+        allow=options.allow,
+        ask=ask if can_ask else None,
+        name=os.environ.get("FIRMHAND_CLIENT", "cli"),
+        verbose=options.verbose,
     ) as client:
         try:
             answer = client.run(operation, arguments, bars.show if at_terminal else None)

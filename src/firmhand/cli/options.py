@@ -16,6 +16,7 @@ class Common:
     folder: Path = field(default_factory=Path.cwd)
     allow: list[str] = field(default_factory=list)
     as_json: bool = False
+    verbose: bool = False
 
 
 def common() -> Common:
@@ -58,4 +59,10 @@ JSON = _option(
     is_flag=True,
     help="Give results as JSON.",
 )
-COMMON: list[click.Parameter] = [JSON, ALLOW, PROJECT]
+VERBOSE = _option(
+    "--verbose",
+    lambda common, _: setattr(common, "verbose", True),
+    is_flag=True,
+    help="Log each operation's steps and their durations to standard error.",
+)
+COMMON: list[click.Parameter] = [JSON, ALLOW, PROJECT, VERBOSE]

@@ -11,4 +11,4 @@ def mcp() -> None:
     from firmhand.mcp.server import serve_stdio  # the SDK takes most of a second to load
 
     options = common()
-    serve_stdio(options.folder, options.allow, as_json=options.as_json)
+    serve_stdio(options.folder, options.allow, as_json=options.as_json, verbose=options.verbose)

@@ -45,20 +45,23 @@ class Client:
         ask: Callable[[str], bool] | None = None,
         name: str | None = None,
         job_after_s: float | None = None,
+        verbose: bool = False,
     ) -> None:
         """Relative paths start at `project`, which may be any folder inside the project.
 
         `allow` grants rights for this client alone, and `ask` puts a question to a person. With
-        `job_after_s`, a longer call returns a job for `wait_for`.
+        `job_after_s`, a longer call returns a job for `wait_for`. `verbose` writes each call's
+        steps to standard error. Clients of one `name` share their claims and their news.
         """
         folder = Path(project).resolve()
         self.project = find_project(folder)
         self._ask = ask
         self._greeting = {
-            "name": name or os.urandom(8).hex(),
+            "name": name or f"client {os.getpid()}-{os.urandom(2).hex()}",
             "folder": str(folder),
             "allow": list(allow),
             "job_after_s": job_after_s,
+            "verbose": verbose,
         }
         self._idle: list[Connection] = []
 

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -43,7 +44,9 @@ class Connection:
                     return message["result"]
                 if "error" in message:
                     raise FirmhandError.from_json(message["error"]["data"])
-                if on_progress:
+                if message["method"] == "steps":
+                    _log_steps(**message["params"])
+                elif on_progress:
                     on_progress(message["params"]["stage"], message["params"]["fraction"])
             why = "it does not answer"
         except (OSError, ValueError) as error:
@@ -54,6 +57,12 @@ class Connection:
             "The next call starts a new one; `timeline` shows how far this one got.",
             changed="The outcome is unknown.",
         )
+
+
+def _log_steps(operation: str, steps: dict[str, tuple[int, float]]) -> None:
+    for name, (times, seconds) in steps.items():
+        repeats = f" ({times} times)" if times > 1 else ""
+        print(f"{operation}: {seconds * 1000:8.1f} ms {name}{repeats}", file=sys.stderr)
 
 
 def connect_if_running(project: Path, greeting: dict[str, Any]) -> Connection | None:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from firmhand.client.wire import Wire, version
+from firmhand.daemon.terminal import serve_terminal
 from firmhand.model.answer import Answer
 from firmhand.model.deadline import TICK_S
 from firmhand.model.effects import RIGHTS
@@ -41,6 +42,7 @@ class _Hello(BaseModel):
     folder: Path | None = None
     allow: frozenset[str] = frozenset()
     job_after_s: float | None = None
+    verbose: bool = False
 
 
 class Session:
@@ -90,8 +92,14 @@ class Session:
             return self._dispatcher.devices(params.get("board"))
         hello, answer, self._answer = self._hello, self._answer, None
         caller = Caller(hello.name, hello.folder, hello.allow, answer)
+        if method == "rpc.terminal":
+            return serve_terminal(self._wire, self._dispatcher, caller, params)
         job = self._dispatcher.start(method, params, caller)
-        return dataclasses.asdict(self._follow(job, hello.job_after_s))
+        try:
+            return dataclasses.asdict(self._follow(job, hello.job_after_s))
+        finally:
+            if hello.verbose and job.future.done():
+                self._wire.send(method="steps", params={"operation": method, "steps": job.steps})
 
     def _greet(self, method: str, params: dict[str, Any]) -> _Hello:
         offered = str(params.get("token")).encode(errors="replace")

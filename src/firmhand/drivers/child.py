@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from firmhand import system
+from firmhand.model.steps import timed
 
 _START_TIMEOUT_S = 60.0
 _EXIT_TIMEOUT_S = 2.0
@@ -48,7 +49,8 @@ class Child:
         threading.Thread(
             target=receive_all, args=(self._process.stdout, self._inbox), daemon=True
         ).start()
-        self._answer(_START_TIMEOUT_S, None)
+        with timed("starting the driver"):
+            self._answer(_START_TIMEOUT_S, None)
 
     @property
     def alive(self) -> bool:
@@ -67,7 +69,8 @@ class Child:
         except (OSError, ValueError):
             self.kill()
             raise ChildLost(hung=False) from None
-        return self._answer(timeout_s, progress)
+        with timed(f"driver: {method}"):
+            return self._answer(timeout_s, progress)
 
     def _answer(self, timeout_s: float, progress: Callable[[float], None] | None) -> Any:
         while True:

@@ -120,7 +120,7 @@ class Tools:
         )
 
 
-def serve_stdio(folder: Path, allow: Iterable[str], *, as_json: bool) -> None:
+def serve_stdio(folder: Path, allow: Iterable[str], *, as_json: bool, verbose: bool) -> None:
     async def serve(client: Client) -> None:
         tools = Tools(client, as_json=as_json)
         server: Server[Any] = Server(
@@ -133,5 +133,7 @@ def serve_stdio(folder: Path, allow: Iterable[str], *, as_json: bool) -> None:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
-    with Client(find_project(folder), allow=allow, job_after_s=JOB_AFTER_S) as client:
+    with Client(
+        find_project(folder), allow=allow, job_after_s=JOB_AFTER_S, verbose=verbose
+    ) as client:
         anyio.run(serve, client)

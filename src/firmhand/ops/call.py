@@ -15,6 +15,7 @@ from firmhand.model.deadline import Deadline
 from firmhand.model.effects import Effect
 from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
 from firmhand.model.probe import Probe
+from firmhand.model.steps import timed
 from firmhand.ops.jobs import Jobs
 from firmhand.ops.policy.policy import Policy
 from firmhand.ops.policy.request import Caller, Devices, Request
@@ -77,7 +78,8 @@ class Target:
     def lease(self, *, even_if_cancelled: bool = False) -> Mcu:
         if not self._leased:
             deadline = Deadline(math.inf) if even_if_cancelled else self.call.deadline
-            self.call.held.enter_context(self.board.lease(self.call.operation, deadline))
+            with timed("waiting for the board"):
+                self.call.held.enter_context(self.board.lease(self.call.operation, deadline))
             self._leased = True
         return self.board.mcu
 
@@ -118,6 +120,7 @@ class Target:
             )
         return self.board.console
 
+    @timed("checking the policy")
     def permit(self, request: Request, devices: Devices | None = None) -> None:
         """Raises unless the policy allows it. Comes before the call's first change."""
         self.call.deadline.check()

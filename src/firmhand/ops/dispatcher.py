@@ -15,7 +15,7 @@ from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
 from firmhand.model.events import Kind, Source
 from firmhand.model.text import printable, suggestion
 from firmhand.ops import operations as operations  # importing them registers them
-from firmhand.ops.call import Call, devices_of
+from firmhand.ops.call import Call, Target, devices_of
 from firmhand.ops.jobs import Job, Jobs
 from firmhand.ops.news import News
 from firmhand.ops.policy.policy import Policy
@@ -39,7 +39,9 @@ class Dispatcher:
     def is_needed(self) -> bool:
         """Whether anything would be lost by stopping now."""
         boards = self.bench.boards.values()
-        return bool(self.jobs.running) or any(board.is_needed for board in boards)
+        return bool(self.jobs.running) or any(
+            board.is_needed or self.bench.claims.of(board.name) for board in boards
+        )
 
     def call(self, name: str, /, caller: Caller | None = None, **arguments: Any) -> Answer:
         return self.start(name, arguments, caller or Caller()).future.result()
@@ -105,6 +107,8 @@ class Dispatcher:
     def _invoke(self, operation: Operation, arguments: dict[str, Any], call: Call) -> Result:
         target = call.on(arguments.pop("board")) if operation.takes_target else None
         if operation.effect is not Effect.READ:
+            if target:
+                self.bench.claims.check(target.board.name, call.caller.name)
             devices = devices_of(target.board) if target else None
             self._policy.check_effect(operation.effect, devices, call.caller)
         self._journal(operation, call, _as_text(operation, arguments))
@@ -127,7 +131,7 @@ class Dispatcher:
         lines = [result.text()]
         if board := call.target.board if call.target else None:
             data |= {"board": board.name, "state": board.state_name}
-            lines.append(board.describe())
+            lines.append(self.bench.describe(board))
         if saved:
             data["dump"] = saved.name
             lines.append(saved.describe())
@@ -136,6 +140,14 @@ class Dispatcher:
         )
         lines[1:1] = [f"meanwhile: {news}" for news in data["meanwhile"]]
         return Answer("\n".join(filter(None, lines)), data, result.ok)
+
+    def target_for(self, purpose: str, board: str | None, caller: Caller) -> Target:
+        """For a service that is not an operation, such as a terminal."""
+        self.bench.refresh()
+        self._policy.notice(self.bench.config)
+        deadline = Deadline(CALL_DEADLINE_S)
+        call = Call(purpose, caller, self.bench, self._policy, self.jobs, deadline, lambda *_: None)
+        return call.on(board)
 
     def devices(self, board: str | None) -> dict[str, Any]:
         """What a standing grant for a board is to be tied to."""

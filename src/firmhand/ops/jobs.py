@@ -7,6 +7,7 @@ from concurrent.futures import Future
 
 from firmhand.model.answer import Answer
 from firmhand.model.errors import FirmhandError
+from firmhand.model.steps import Steps, record_steps_in, timed
 from firmhand.model.text import printable
 
 _KEPT_ANSWERS = 32
@@ -17,6 +18,7 @@ class Job:
         self.name = name
         self.operation = operation
         self.progress: tuple[str, float] | None = None
+        self.steps: Steps = {}
         self.cancelled = threading.Event()
         self.future: Future[Answer] = Future()
 
@@ -30,6 +32,7 @@ class Job:
 
 class Jobs:
     def __init__(self) -> None:
+        self.finished = self.failed = 0
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
         self._running: dict[str, Job] = {}
@@ -48,13 +51,22 @@ class Jobs:
         return job
 
     def _run(self, job: Job, work: Callable[[Job], Answer]) -> None:
+        record_steps_in(job.steps)
         try:
-            job.future.set_result(work(job))
+            with timed("in all"):
+                answer = work(job)
         except Exception as error:
+            self._retire(job, ok=False)
             job.future.set_exception(error)
-        finally:
-            with self._lock:
-                del self._running[job.name]
+        else:
+            self._retire(job, ok=answer.ok)
+            job.future.set_result(answer)
+
+    def _retire(self, job: Job, *, ok: bool) -> None:
+        with self._lock:
+            del self._running[job.name]
+            self.finished += 1
+            self.failed += not ok
 
     def leave(self, job: Job) -> Answer:
         """Keep its answer for `wait_for`, and say so."""

@@ -5,12 +5,15 @@ from typing import Annotated, Literal
 
 from firmhand.config.values import AnyCase
 from firmhand.model.effects import Effect
+from firmhand.model.periods import parse_period_s
 from firmhand.model.probe import GENERIC_CHIP, Connection
-from firmhand.ops.arguments import doc
+from firmhand.ops.arguments import bad_argument, doc
 from firmhand.ops.call import Target
 from firmhand.ops.operations.setup import identify
 from firmhand.ops.policy.request import Request
 from firmhand.ops.registry import Result, operation
+
+MAX_CLAIM_S = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,32 @@ def connect(
         AnyCase,
         doc("under_reset gets into a chip that does not answer, but wipes out any crash."),
     ] = "attach",
+    *,
+    claim: Annotated[
+        str | None,
+        doc('Keep other clients from changing it for this long, such as "15m". "0" ends that.'),
+    ] = None,
 ) -> Connected:
     """Attach to a board and log its console, without halting or resetting it. Other calls do this
     by themselves, except after `disconnect`."""
+    claim_s = None if claim is None else _claim_s(claim)
+    connected = _connect(target, mode)
+    if claim_s is not None:
+        target.call.bench.claims.take(target.board.name, target.call.caller.name, claim_s)
+    return connected
+
+
+def _claim_s(text: str) -> int:
+    try:
+        seconds = parse_period_s(text)
+    except ValueError as error:
+        raise bad_argument(f"`claim` {error}.") from None
+    if seconds > MAX_CLAIM_S:
+        raise bad_argument(f"A claim lasts at most {MAX_CLAIM_S // 3600} hours; it can be renewed.")
+    return seconds
+
+
+def _connect(target: Target, mode: str) -> Connected:
     board = target.board
     if mode == "under_reset":
         mcu = target.lease()
@@ -89,6 +115,7 @@ def disconnect(target: Target) -> Disconnected:
     """Free a board's probe and console for other tools, until `connect`. The core stays running
     or halted as it is."""
     state = target.lease().state
+    target.call.bench.claims.take(target.board.name, target.call.caller.name, 0)
     target.board.released = True
     target.board.let_go("disconnect")
     return Disconnected(str(state) if state else None)

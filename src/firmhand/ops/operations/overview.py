@@ -12,6 +12,7 @@ from firmhand.config.grants import Limits
 from firmhand.config.values import AnyCase
 from firmhand.model.deadline import TICK_S
 from firmhand.model.effects import Effect
+from firmhand.model.text import count
 from firmhand.ops.arguments import doc
 from firmhand.ops.call import Call, devices_of
 from firmhand.ops.operations.breakpoints import Listed
@@ -38,6 +39,9 @@ class Status(Result):
     project: str
     pid: int
     uptime_s: int
+    calls: int
+    errors: int
+    pending: int
 
     def text(self) -> str:
         lines = []
@@ -49,7 +53,10 @@ class Status(Result):
         if not self.boards:
             lines.append("No board is set up. Call `discover`, then `configure`.")
         lines += [f"running: {job}" for job in self.jobs]
-        footer = f"firmhand {self.version} for {self.project}, pid {self.pid}, up {self.uptime_s} s"
+        footer = (
+            f"firmhand {self.version} for {self.project}, pid {self.pid}, up {self.uptime_s} s: "
+            f"{count(self.calls, 'call')}, {self.errors:,} failed, {self.pending} pending"
+        )
         return "\n".join([*lines, *self.details, footer])
 
 
@@ -73,19 +80,27 @@ def status(
     pending = [
         f"not applied until a person accepts it: {edit}" for edit in call.policy.pending_edits()
     ]
+    jobs = [str(job) for job in call.jobs.running if job.operation != "status"]
     return Status(
         boards=[
             BoardStatus(
-                each.name, each.state_name, each.describe(), each.busy_with, details(call, each)
+                each.name,
+                each.state_name,
+                bench.describe(each),
+                each.busy_with,
+                details(call, each),
             )
             for each in boards
         ],
-        jobs=[str(job) for job in call.jobs.running if job.operation != "status"],
+        jobs=jobs,
         details=[*_effects(), *pending] if show == "policy" else [],
         version=__version__,
         project=str(bench.project),
         pid=os.getpid(),
         uptime_s=int(time.monotonic() - bench.started_s),
+        calls=call.jobs.finished,
+        errors=call.jobs.failed,
+        pending=len(jobs),
     )
 
 

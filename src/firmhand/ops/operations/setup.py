@@ -156,6 +156,7 @@ def configure(
     """Add a board to firmhand.toml, or change one. An empty string removes a setting."""
     bench = call.bench
     name = board or (bench.board(None).name if bench.boards else _FIRST_BOARD)
+    bench.claims.check(name, call.caller.name)
     before = bench.config.boards.get(name, BoardConfig())
     if before.actuators and actuators is False:
         raise FirmhandError(
