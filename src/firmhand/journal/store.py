@@ -4,11 +4,11 @@ import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from firmhand.model.errors import FirmhandError
-from firmhand.model.events import Event
+from firmhand.model.events import Event, Source
 
 FORMAT = 1
 KEPT_EVENTS = 2_000_000
@@ -21,6 +21,10 @@ CREATE TABLE events (
     kind TEXT NOT NULL, text TEXT NOT NULL
 );
 CREATE INDEX events_by_kind ON events (kind);
+CREATE TABLE boots (
+    board TEXT NOT NULL, number INTEGER NOT NULL, after INTEGER NOT NULL,
+    time REAL NOT NULL, why TEXT NOT NULL, PRIMARY KEY (board, number)
+);
 PRAGMA user_version = {FORMAT};
 """
 
@@ -40,6 +44,14 @@ class Filter:
 
     def columns(self) -> list[tuple[str, Collection[str]]]:
         return [("board", self.boards), ("source", self.sources), ("kind", self.kinds)]
+
+
+@dataclass(frozen=True)
+class Boot:
+    number: int  # from 1, for each board
+    after: int  # the cursor before its first event
+    time: float
+    why: str
 
 
 class Journal:
@@ -121,6 +133,29 @@ class Journal:
         with self._changed:
             rows = self._database.execute(f"{query} LIMIT {_PAGE}", values).fetchall()
         return [Event(*row) for row in rows]
+
+    def boots(self, board: str) -> list[Boot]:
+        """Oldest first."""
+        query = "SELECT number, after, time, why FROM boots WHERE board = ? ORDER BY number"
+        with self._changed:
+            return [Boot(*row) for row in self._database.execute(query, (board,))]
+
+    def add_boot(self, board: str, boot: Boot) -> None:
+        with self._changed, self._database:
+            self._database.execute(
+                "INSERT OR REPLACE INTO boots VALUES (?, ?, ?, ?, ?)", (board, *astuple(boot))
+            )
+
+    def forget_boots(self, board: str, oldest: Boot, first_kept: Boot) -> None:
+        """With all that the board's console said in them."""
+        with self._changed, self._database:
+            self._database.execute(
+                "DELETE FROM events WHERE cursor > ? AND cursor <= ? AND board = ? AND source = ?",
+                (oldest.after, first_kept.after, board, Source.CONSOLE),
+            )
+            self._database.execute(
+                "DELETE FROM boots WHERE board = ? AND number < ?", (board, first_kept.number)
+            )
 
     def wait(self, changes: int, timeout_s: float) -> None:
         """Return once `self.changes` has moved on from `changes`."""

@@ -1,0 +1,88 @@
+"""A board's boots: each is a stretch of the journal, and only the latest are kept."""
+
+import itertools
+import threading
+import time
+from dataclasses import dataclass
+
+from firmhand.console.lines import Line
+from firmhand.journal.store import Boot, Filter, Journal
+from firmhand.model.errors import FirmhandError
+from firmhand.model.events import Kind, Source
+
+_BANNER_LOOKBACK = 5000  # lines: more than one read of a console brings
+_numbering = threading.Lock()
+
+
+@dataclass(frozen=True)
+class KeptBoot:
+    boot: Boot
+    up_to: int | None  # its last cursor; the current boot has none yet
+
+
+def console_lines(board: str) -> Filter:
+    return Filter([board], [Source.CONSOLE], [Kind.LINE])
+
+
+def begin_boot(
+    journal: Journal, board: str, why: str, *, kept_boots: int, banner: Line | None = None
+) -> int:
+    """Start a new boot log, and return its number.
+
+    It starts with the next event, or at `banner` if that line is in the journal already.
+    `kept_boots` earlier logs stay.
+    """
+    with _numbering:
+        boots = _boots(journal, board)
+        after = _cursor_before(journal, board, banner, boots[-1].after if boots else 0)
+        if boots and not any(journal.after(boots[-1].after, console_lines(board), after)):
+            number = boots.pop().number  # a log with no line is no boot, and must push none out
+        else:
+            number = boots[-1].number + 1 if boots else 1
+        boots.append(Boot(number, after, banner.time if banner else time.time(), why))
+        for boot in boots[-2:]:
+            journal.add_boot(board, boot)
+        if len(boots) > kept_boots + 1:
+            journal.forget_boots(board, boots[0], boots[-kept_boots - 1])
+        return number
+
+
+def _cursor_before(journal: Journal, board: str, banner: Line | None, earliest: int) -> int:
+    if banner:
+        recent = journal.latest(console_lines(board), after=earliest)
+        for event in itertools.islice(recent, _BANNER_LOOKBACK):
+            if (event.time, event.text) == (banner.time, banner.text):
+                return event.cursor - 1
+    return journal.cursor
+
+
+def _boots(journal: Journal, board: str) -> list[Boot]:
+    if boots := journal.boots(board):
+        return boots
+    first = next(journal.after(0, console_lines(board), journal.cursor), None)
+    return [Boot(1, 0, first.time, "already running when first heard")] if first else []
+
+
+def kept(journal: Journal, board: str) -> list[KeptBoot]:
+    """Oldest first. There is always a current one, though it may be empty."""
+    boots = _boots(journal, board) or [Boot(1, 0, time.time(), "not heard yet")]
+    ends = [*(boot.after for boot in boots[1:]), None]
+    return [KeptBoot(boot, end) for boot, end in zip(boots, ends, strict=True)]
+
+
+def index_of(wanted: int, numbers: list[int]) -> int:
+    """As journalctl counts: 0 is the latest, -1 the one before, and 3 is boot 3."""
+    number = wanted if wanted > 0 else numbers[-1] + wanted
+    if number not in numbers:
+        there = f"boots {numbers[0]} to {numbers[-1]}" if numbers[1:] else f"boot {numbers[0]}"
+        raise FirmhandError(
+            "no_such_boot",
+            f"There is no boot {wanted}, only {there}.",
+            "Give one of those, or 0 for the latest and -1 for the one before.",
+        )
+    return numbers.index(number)
+
+
+def find(journal: Journal, board: str, wanted: int) -> KeptBoot:
+    boots = kept(journal, board)
+    return boots[index_of(wanted, [each.boot.number for each in boots])]

@@ -1,0 +1,51 @@
+"""Separate what a device said from the times that it, or a terminal program, put in front."""
+
+import re
+from typing import NamedTuple
+
+_LOOKED_AT = 400  # characters of a line, which bounds the work of every pattern
+_MONTH = r"[A-Z][a-z]{2} +\d\d?"
+_DATE = rf"\d{{2,4}}[-/.]\d\d[-/.]\d{{2,4}}[T _-]|(?:[A-Z][a-z]{{2}} )?{_MONTH} "
+_CLOCK = r"(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d)(?:[.:,](?P<fraction>\d{1,9}))?"
+_HOST_STAMP = re.compile(
+    rf"(?: *\d+ )??[\[(]?(?:{_DATE})?{_CLOCK}(?:Z| ?[+-]\d\d:?\d\d| \d{{4}}(?=\]))?"
+    r"(?:[\])]:? ?|:? (?:-> |\| )?|$)(?:(?:\S+ )?kernel: )?"
+    r"|\[ *(?P<elapsed>\d{1,9}\.\d+) +\d+\.\d+\] ?"  # grabserial
+)
+_KERNEL_STAMP = re.compile(
+    r"(?:<\d{1,3}>)?\[ *(\d{1,9}\.\d{3,9})(?:@\d+)?\]"
+    r"(?:\[ *[TC]\d+\]| ?[ .-]?\(\d+\)\[\d+:[^\]]*\]| ?\[\d+: *[^\]:]*: *\d+\])? ?"
+)
+_LEVEL = re.compile(r"<[0-7]>|kern *: ?[a-z]+ *: ")
+_JUNK = re.compile(r"(?:\\x[0-9a-f]{2}|[^\x00-\x7f])+")
+
+
+class Said(NamedTuple):
+    text: str
+    before: str  # what a kernel message broke in on, such as a prompt
+    host_s: float | None  # by the terminal program's clock
+    kernel_s: float | None
+
+
+def said(line: str) -> Said:
+    """`line` is printable, so a junk byte in it is an escape."""
+    text, host_s = _without_junk(line.replace("\\x00", "")[:_LOOKED_AT]), None
+    if stamp := _HOST_STAMP.match(text):
+        text, host_s = _without_junk(text[stamp.end() :]), _seconds(stamp)
+    if level := _LEVEL.match(text):
+        text = text[level.end() :]
+    if "[" in text and (stamp := _KERNEL_STAMP.search(text)):
+        return Said(text[stamp.end() :].rstrip(), text[: stamp.start()], host_s, float(stamp[1]))
+    return Said(text.rstrip(), "", host_s, None)
+
+
+def _without_junk(text: str) -> str:
+    junk = _JUNK.match(text)
+    return text[junk.end() :] if junk else text
+
+
+def _seconds(stamp: re.Match[str]) -> float:
+    if stamp["elapsed"]:
+        return float(stamp["elapsed"])
+    seconds = float(f"{stamp['s']}.{stamp['fraction'] or 0}")
+    return int(stamp["h"]) * 3600 + int(stamp["m"]) * 60 + seconds
