@@ -3,7 +3,10 @@
 import zipfile
 
 import pytest
+from pyocd.core.session import Session
+from pyocd.target.builtin import BUILTIN_TARGETS
 from pyocd.target.pack.cmsis_pack import CmsisPack
+from pyocd.tools.lists import StubProbe
 
 from firmhand.drivers.probes import pyocd_svd
 from tests.support.svds import peripheral, svd
@@ -41,3 +44,15 @@ def test_a_chip_has_its_own_file_or_that_of_its_line(chip, name):
     found = pyocd_svd.find_svd(chip)
     assert (found and found.name) == name
     assert not found or b"<peripheral>" in found.content
+
+
+def test_every_built_in_target_has_the_file_that_pyocd_gives_it(monkeypatch):
+    monkeypatch.setattr(zipfile.ZipFile, "read", lambda self, name: b"")
+    monkeypatch.setattr(Session, "_current_session", None)
+    compared = 0
+    for name in BUILTIN_TARGETS:
+        theirs = Session(StubProbe(), no_config=True, target_override=name).target._svd_location
+        if theirs:
+            assert pyocd_svd.find_svd(name).name == theirs.filename.name, name
+            compared += 1
+    assert compared > 100

@@ -2,6 +2,7 @@
 
 import contextlib
 import lzma
+import re
 import shutil
 
 import pytest
@@ -206,6 +207,17 @@ def test_reports_name_registers_and_interrupts(board, lab):
     lab.resume()
     assert "IRQ 6 (EXTI0)" in lab.wait_for(state="crashed").text
     assert "IRQ 6 (EXTI0) has no handler" in lab.diagnose().text
+
+
+def test_a_bus_error_names_the_register(board, lab):
+    code = lab.disassemble(at="board_getc").text
+    load = re.search(r"(0x\w{8})\b.*\bldr\S*\s+r\d, \[(r\d)(?:, #(\w+))?\]", code)
+    absent_counter = 0x40014C24
+    lab.write_value(target=f"${load[2]}", value=absent_counter - int(load[3] or "0", 0))
+    lab.write_value(target="$pc", value=load[1])
+    lab.resume()
+    lab.wait_for(state="crashed")
+    assert "0x40014c24, which is TIM9.CNT" in lab.diagnose().text
 
 
 def test_describing_needs_no_probe(project):

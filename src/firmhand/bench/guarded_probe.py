@@ -1,5 +1,6 @@
 """The probe as all of firmhand holds it: no read through it can disturb the target."""
 
+from collections.abc import Sequence
 from typing import cast
 
 from firmhand.bench.svds import Svds
@@ -8,6 +9,8 @@ from firmhand.firmware.peripherals.guard import Guard
 from firmhand.formats.svd import Device
 from firmhand.model.memory import Span
 from firmhand.model.probe import Core
+
+_WORD_BYTES = 4
 
 
 class GuardedProbe(IsolatedProbe):
@@ -30,3 +33,8 @@ class GuardedProbe(IsolatedProbe):
     def read_units(self, address: int, length: int, width: int) -> bytes:
         self.guard.check(Span.at(address, length))
         return super().read_units(address, length, width)
+
+    def read_then_write(self, reads: Sequence[int], writes: Sequence[tuple[int, int]]) -> list[int]:
+        for address in reads:
+            self.guard.check(Span.at(address, _WORD_BYTES))
+        return super().read_then_write(reads, writes)

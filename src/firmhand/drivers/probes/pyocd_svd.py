@@ -1,15 +1,14 @@
 """Find a chip's SVD among pyOCD's own files and the installed packs."""
 
+import inspect
 import re
 import zipfile
+from collections.abc import Callable, Iterator
 from importlib import resources
-from typing import Any
 
-from pyocd.core.session import Session
 from pyocd.debug.svd.loader import BUILTIN_SVD_DATA_PATH
 from pyocd.target import TARGET, normalise_target_type_name
 from pyocd.target.pack.pack_target import ManagedPacks
-from pyocd.tools.lists import StubProbe
 
 from firmhand.drivers.probes import chip_names
 from firmhand.model.probe import GENERIC_CHIP, SvdFile
@@ -36,19 +35,23 @@ def find_svd(chip: str) -> SvdFile | None:
 
 
 def _of_target(name: str) -> SvdFile | None:
-    # Only its constructor says which file a target has. `pyocd list` makes one in the same way.
-    session: Any = Session(StubProbe(), no_config=True, target_override=name)
-    svd = session.target._svd_location
-    if svd is None or not isinstance(svd.filename, zipfile.ZipExtFile):
-        return None
-    return SvdFile(svd.filename.name, svd.filename.read())
+    # Only a target's constructor names its file, and running that would take a second session,
+    # which pyOCD would then hold for the current one.
+    constructors = (vars(each).get("__init__") for each in TARGET[name].__mro__)
+    mentioned = [c for f in constructors if inspect.isfunction(f) for c in f.__code__.co_consts]
+    return _from_bundle(lambda names: (each for each in mentioned if each in names))
 
 
 def _of_line(chip: str) -> SvdFile | None:
-    with (resources.files("pyocd") / BUILTIN_SVD_DATA_PATH).open("rb") as stream:
-        bundle = zipfile.ZipFile(stream)
-        for name in bundle.namelist():
-            line = _ST_FILE.fullmatch(name.lower())
-            if line and re.match(line[1].replace("x", r"\d"), chip):
-                return SvdFile(name, bundle.read(name))
-    return None
+    def fits(name: str) -> bool:
+        line = _ST_FILE.fullmatch(name.lower())
+        return bool(line and re.match(line[1].replace("x", r"\d"), chip))
+
+    return _from_bundle(lambda names: filter(fits, names))
+
+
+def _from_bundle(choose: Callable[[list[str]], Iterator[str]]) -> SvdFile | None:
+    path = resources.files("pyocd") / BUILTIN_SVD_DATA_PATH
+    with path.open("rb") as stream, zipfile.ZipFile(stream) as bundle:
+        name = next(choose(bundle.namelist()), None)
+        return SvdFile(name, bundle.read(name)) if name else None

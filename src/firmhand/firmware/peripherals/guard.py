@@ -64,7 +64,8 @@ class Guard:
 
     def check(self, span: Span) -> None:
         """Raises `Unreadable` unless all of it may be read."""
-        self._checked(span)
+        if touches_devices(span):
+            self._checked(span)
 
     def disturbing(self, span: Span) -> list[Skipped]:
         return self._plan(span).disturbing
