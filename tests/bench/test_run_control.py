@@ -313,8 +313,10 @@ def test_a_function_that_begins_with_an_inlined_call_is_where_it_stops(lab, star
     lab.use(start_sim(elf=elf), elf=elf)
     lab.set_breakpoint(at="sensor_sample", condition="channel == 2")
     lab.reset()
-    assert lab.wait_for(state="halted").ok
-    assert (functions(lab.halt())[0], value(lab, "channel")) == ("sensor_sample", 2)
+    assert (functions(lab.wait_for(state="halted"))[0], value(lab, "channel")) == (
+        "sensor_sample",
+        2,
+    )
     assert functions(lab.step())[0] == "sensor_read"
 
 

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from firmhand.bench import waiting
 from firmhand.bench.board import Board
+from firmhand.bench.stop_report import StopReport, report_stop
 from firmhand.config.values import AnyCase
 from firmhand.journal.pattern import Pattern
 from firmhand.journal.store import Filter
@@ -169,6 +170,7 @@ class Waited(Result):
     cursor: int
     waited_s: float
     next_step: str
+    stop: StopReport | None
 
     @property
     def ok(self) -> bool:
@@ -180,6 +182,7 @@ class Waited(Result):
             [
                 f"{self.summary} {self.next_step}".strip(),
                 *lines,
+                *([self.stop.text()] if self.stop else []),
                 f"(continue with since={self.cursor})",
             ]
         )
@@ -228,8 +231,11 @@ def wait(
     advice = "Call `diagnose` for the cause." if outcome.end == "crashed" else ""
     if outcome.end == "timeout" and not wanted.state and not wanted.event:
         advice = _what_was_heard(target, outcome.lines)
+    is_about_a_stop = outcome.end == "stopped" or wanted.state == "halted" or wanted.event == "stop"
+    has_stopped = is_about_a_stop and board.mcu.is_halted and not board.busy_with
+    stop = report_stop(target.mcu) if has_stopped and target.mcu.is_halted else None
     return Waited(
-        outcome.end, summary, match, outcome.lines, outcome.cursor, outcome.waited_s, advice
+        outcome.end, summary, match, outcome.lines, outcome.cursor, outcome.waited_s, advice, stop
     )
 
 
