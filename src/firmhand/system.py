@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -9,10 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 
-def start_module(
-    module: str, *arguments: str, cwd: Path, log: IO[bytes] | None = None, piped: bool = False
-) -> "subprocess.Popen[bytes]":
-    """Run one of our modules out of reach of the terminal's Ctrl-C and hang-up."""
+def _own_group() -> dict[str, Any]:
     options: dict[str, Any]
     if sys.platform == "win32":
         options = {
@@ -20,6 +18,36 @@ def start_module(
         }
     else:
         options = {"start_new_session": True}
+    return options
+
+
+def start_program(command: str | list[str], cwd: Path) -> "subprocess.Popen[bytes]":
+    """Text goes to the system's shell. Its errors are mixed into its output."""
+    return subprocess.Popen(
+        command,
+        shell=isinstance(command, str),
+        cwd=cwd,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        **_own_group(),
+    )
+
+
+def end_program(process: "subprocess.Popen[bytes]") -> None:
+    """Kill what `start_program` started, if it still runs; on POSIX, with its children."""
+    if process.poll() is None:
+        with contextlib.suppress(ProcessLookupError):
+            if sys.platform == "win32":
+                process.kill()
+            else:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def start_module(
+    module: str, *arguments: str, cwd: Path, log: IO[bytes] | None = None, piped: bool = False
+) -> "subprocess.Popen[bytes]":
+    """Run one of our modules out of reach of the terminal's Ctrl-C and hang-up."""
     return subprocess.Popen(
         # -P: files in the user's folder must not shadow modules.
         [sys.executable, "-P", "-m", module, *arguments],
@@ -27,7 +55,7 @@ def start_module(
         stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
         stdout=subprocess.PIPE if piped else log,
         stderr=log,
-        **options,
+        **_own_group(),
     )
 
 

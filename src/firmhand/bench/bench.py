@@ -8,6 +8,7 @@ from typing import Self
 
 from firmhand.bench.board import Board
 from firmhand.bench.claims import Claims
+from firmhand.bench.switches import Switches
 from firmhand.config.paths import PROJECT_FILE, runtime_folder
 from firmhand.config.project import ProjectConfig, parse, read_text
 from firmhand.journal.store import Journal
@@ -28,6 +29,7 @@ class Bench:
         self.config = ProjectConfig()
         self.boards: dict[str, Board] = {}
         self.claims = Claims()
+        self.switches = Switches(self.project, self.journal)
         self.editing = threading.Lock()
         self._probe_idle_s = probe_idle_s
         self._text = ""
@@ -88,6 +90,7 @@ class Bench:
         with self._reconciling:
             for board in self.boards.values():
                 board.close("firmhand is stopping")
+        self.switches.close()
         self.journal.close()
 
     def __enter__(self) -> Self:

@@ -2,12 +2,31 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from firmhand.config.paths import file_name_for, user_folder
 from firmhand.model.errors import FirmhandError
+
+
+@contextlib.contextmanager
+def take_turn(kind: str, identity: str, wait_s: float) -> Iterator[None]:
+    """For a device that many share, each for a short while."""
+    lock = FileLock(user_folder("locks") / f"{file_name_for(f'{kind} {identity}')}.lock")
+    try:
+        lock.acquire(timeout=wait_s)
+    except Timeout:
+        raise FirmhandError(
+            f"{kind}_busy",
+            f"Another call has had {identity} for more than {wait_s:g} s.",
+            "Call again when it has finished.",
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class DeviceLock:

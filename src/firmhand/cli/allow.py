@@ -9,12 +9,13 @@ import click
 
 from firmhand.cli.options import PROJECT, common, parse_rights
 from firmhand.client import Client
-from firmhand.config import grants
+from firmhand.config import grants, programs
 from firmhand.config.paths import PROJECT_FILE, find_project
 from firmhand.config.project import ProjectConfig, load
 from firmhand.model.effects import ACTUATORS, RIGHTS, Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.periods import parse_period_s
+from firmhand.model.text import suggestion
 
 _EDITS = "edits"
 _NEED_A_PERIOD = (Effect.UNCHECKED.value, ACTUATORS)
@@ -37,8 +38,9 @@ def _period_s(context: click.Context, option: click.Parameter, text: str | None)
 def allow(rights: tuple[str, ...], board: str | None, period_s: int | None, revoke: bool) -> None:
     """Grant rights on a board, for this project and that very device. For people, at a terminal.
 
-    RIGHTS are write, flash, unchecked and actuators; the last two need --for. `edits` accepts an
-    edit that dropped restrictions from firmhand.toml. With none, this lists the grants.
+    RIGHTS are write, flash, unchecked and actuators; the last two need --for. `host` accepts the
+    programs that firmhand.toml names now, and `edits` an edit that dropped restrictions from it.
+    With none, this lists the grants.
     """
     project = find_project(common().folder)
     named = parse_rights(rights, (*RIGHTS, _EDITS))
@@ -49,6 +51,9 @@ def allow(rights: tuple[str, ...], board: str | None, period_s: int | None, revo
             if (named and grant.right not in named) or (board and grant.board != board)
         ]
         grants.write_grants(project, kept)
+        if not named or Effect.HOST in named:
+            accepted = programs.read_programs(project)
+            programs.write_programs(project, [p for p in accepted if board and p[0] != board])
     elif named:
         if not (sys.stdin and sys.stdin.isatty()):
             raise FirmhandError(
@@ -56,8 +61,12 @@ def allow(rights: tuple[str, ...], board: str | None, period_s: int | None, revo
                 "`firmhand allow` is for a person at a terminal, and this is not one.",
                 "An agent must ask its user to run it. In CI, give the command `--allow`.",
             )
-        if wanted := [right for right in named if right != _EDITS]:
+        if Effect.HOST in named and period_s:
+            raise click.UsageError("`host` holds until a program's text changes: leave out --for.")
+        if wanted := [right for right in named if right not in (_EDITS, Effect.HOST)]:
             _grant(project, wanted, board, period_s)
+        if Effect.HOST in named:
+            _accept_programs(project, board)
         if _EDITS in named:
             _accept_edits(project)
     _list(project)
@@ -78,6 +87,19 @@ def _grant(project: Path, rights: list[str], board: str | None, period_s: int | 
     grants.write_grants(project, [*others, *new])
 
 
+def _accept_programs(project: Path, board: str | None) -> None:
+    boards = load(ProjectConfig, project / PROJECT_FILE).boards
+    if board and board not in boards:
+        raise click.UsageError(f"There is no board called {board}. {suggestion(board, boards)}")
+    named = [
+        (name, text)
+        for name, config in boards.items()
+        if board in (None, name)
+        for text in programs.programs_of(config)
+    ]
+    programs.write_programs(project, [*programs.read_programs(project), *named])
+
+
 def _accept_edits(project: Path) -> None:
     config = load(ProjectConfig, project / PROJECT_FILE)
     for loss in grants.dropped(grants.read_accepted(project), config):
@@ -94,5 +116,7 @@ def _list(project: Path) -> None:
             else "revoked"
         )
         click.echo(f"{grant.right} on {grant.board} ({'; '.join(grant.devices)}), until {until}")
-    if not current:
+    for board, text in (accepted := programs.read_programs(project)):
+        click.echo(f"host for {board}: {text}")
+    if not current and not accepted:
         click.echo(f"{project} has no standing grant.")

@@ -12,7 +12,7 @@ from firmhand.config.values import AnyCase, Number
 Part = Literal["loader", "full", "kernel"]
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 FILE_PLACEHOLDERS = ("image", "loader")
-USB_PLACEHOLDERS = ("usb_path", "usb_serial", "usb_bus", "usb_device", "usb_location")
+USB_PLACEHOLDERS = ("usb_path", "usb_serial", "usb_bus", "usb_device")
 
 
 def _ssh_name(text: str) -> str:
@@ -23,9 +23,14 @@ def _ssh_name(text: str) -> str:
 
 def _command(text: str) -> str:
     try:
-        shlex.split(text)
+        words = shlex.split(text)
     except ValueError as error:
         raise ValueError(f"is not a whole command: {str(error).lower()}") from None
+    if operators := [word for word in words if re.fullmatch(r"\d?[&|;<>]+(&\d)?", word)]:
+        raise ValueError(
+            f"has {operators[0]}, but no shell reads it; write sh -c 'first \"$1\" && second' sh "
+            "{image}"
+        )
     known = (*FILE_PLACEHOLDERS, *USB_PLACEHOLDERS)
     if unknown := [name for name in PLACEHOLDER.findall(text) if name not in known]:
         raise ValueError(f"has {{{unknown[0]}}}, but the placeholders are {', '.join(known)}")

@@ -10,7 +10,7 @@ from firmhand.config.project import ProjectConfig, ProtectedRange
 from firmhand.config.records import Record
 
 
-def _file(project: Path, what: str) -> Path:
+def project_record(project: Path, what: str) -> Path:
     return user_folder("projects") / f"{file_name_for(project)}.{what}.json"
 
 
@@ -30,11 +30,13 @@ class Grants(Record):
 
 
 def read_grants(project: Path) -> list[Grant]:
-    return [grant for grant in Grants.load(_file(project, "grants")).grants if grant.is_current]
+    return [
+        grant for grant in Grants.load(project_record(project, "grants")).grants if grant.is_current
+    ]
 
 
 def write_grants(project: Path, grants: list[Grant]) -> None:
-    Grants(grants=tuple(grants)).save(_file(project, "grants"))
+    Grants(grants=tuple(grants)).save(project_record(project, "grants"))
 
 
 class Limits(BaseModel):
@@ -68,6 +70,7 @@ class Restriction(BaseModel):
     board: str | None  # None for the whole project
     probe: str | None = None  # "" for whichever probe is attached
     console: str | None = None
+    switches: frozenset[str] = frozenset()
     limits: Limits
 
 
@@ -87,17 +90,23 @@ def restrictions_of(config: ProjectConfig) -> list[Restriction]:
         )
         probe = (board.probe or "") if board.has_probe else None
         restrictions.append(
-            Restriction(board=name, probe=probe, console=board.console_identity, limits=limits)
+            Restriction(
+                board=name,
+                probe=probe,
+                console=board.console_identity,
+                switches=frozenset(switch.identity for switch in board.switches.values()),
+                limits=limits,
+            )
         )
     return [each for each in restrictions if each.limits != Limits()]
 
 
 def read_accepted(project: Path) -> list[Restriction]:
-    return list(Accepted.load(_file(project, "restrictions")).restrictions)
+    return list(Accepted.load(project_record(project, "restrictions")).restrictions)
 
 
 def write_accepted(project: Path, restrictions: list[Restriction]) -> None:
-    Accepted(restrictions=tuple(restrictions)).save(_file(project, "restrictions"))
+    Accepted(restrictions=tuple(restrictions)).save(project_record(project, "restrictions"))
 
 
 class ApplicationStarts(Record):
@@ -107,11 +116,11 @@ class ApplicationStarts(Record):
 
 
 def read_application_starts(project: Path) -> dict[str, int]:
-    return dict(ApplicationStarts.load(_file(project, "applications")).starts)
+    return dict(ApplicationStarts.load(project_record(project, "applications")).starts)
 
 
 def write_application_starts(project: Path, starts: dict[str, int]) -> None:
-    ApplicationStarts(starts=tuple(starts.items())).save(_file(project, "applications"))
+    ApplicationStarts(starts=tuple(starts.items())).save(project_record(project, "applications"))
 
 
 def dropped(accepted: list[Restriction], config: ProjectConfig) -> list[str]:
@@ -123,5 +132,7 @@ def dropped(accepted: list[Restriction], config: ProjectConfig) -> list[str]:
         gone = old.limits.beyond(new.limits if new else Limits())
         if not gone and new and (new.probe, new.console) != (old.probe, old.console):
             gone = [f"its limits on the old device ({old.probe or old.console or 'any probe'})"]
+        if not gone and new and (unwired := old.switches - new.switches):
+            gone = [f"its limits on the old switch ({min(unwired)})"]
         losses += [f"{old.board or 'the project'}: {loss}" for loss in gone]
     return list(dict.fromkeys(losses))

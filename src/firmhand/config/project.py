@@ -63,7 +63,7 @@ def _board_name(name: str) -> str:
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1024)]
 FilePath = Annotated[Text, AfterValidator(_portable_path)]
-Deniable = Annotated[Literal["control", "write", "flash", "unchecked"], AnyCase]
+Deniable = Annotated[Literal["control", "write", "flash", "unchecked", "host"], AnyCase]
 Denials = Annotated[tuple[Deniable, ...], OneOrMany]
 
 

@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from firmhand.config.linux import VariableName
 from firmhand.config.values import AnyCase, Number
 
 POWER, RESET, MASKROM, RECOVERY = "power", "reset", "maskrom", "recovery"
@@ -68,7 +69,7 @@ class SwitchConfig(BaseModel):
     on_url: _Url | None = None
     off_url: _Url | None = None
     user: Line | None = None
-    password_env: Line | None = None
+    password_env: VariableName | None = None
     on_command: Line | None = None
     off_command: Line | None = None
     inverted: bool = False

@@ -9,8 +9,15 @@ class Effect(StrEnum):
     WRITE = "write"
     FLASH = "flash"
     UNCHECKED = "unchecked"
+    HOST = "host"
 
 
 # Not an effect of its own: on a board that drives actuators, any effect but reading may need it.
 ACTUATORS = "actuators"
-RIGHTS = (Effect.WRITE.value, Effect.FLASH.value, Effect.UNCHECKED.value, ACTUATORS)
+RIGHTS = (
+    Effect.WRITE.value,
+    Effect.FLASH.value,
+    Effect.UNCHECKED.value,
+    Effect.HOST.value,
+    ACTUATORS,
+)

@@ -11,6 +11,7 @@ class Source(StrEnum):
     CORE = "core"
     PROBE = "probe"
     OPERATION = "operation"
+    SWITCH = "switch"
     RTT = "rtt"
     SWO = "swo"
     EVR = "evr"

@@ -127,6 +127,10 @@ class Target:
         devices = devices or devices_of(self.board)
         self.call.policy.check(request, devices, self.call.caller, self.call.granted)
 
+    def permit_programs(self, texts: list[str]) -> None:
+        """Before `permit`: a yes to this is remembered, so its question comes only once."""
+        self.call.policy.check_programs(texts, devices_of(self.board), self.call.caller)
+
     def control(self, action: str) -> Mcu:
         """The core, for stopping or starting it."""
         mcu = self.mcu

@@ -5,12 +5,13 @@ import threading
 from collections import OrderedDict
 from pathlib import Path
 
-from firmhand.config import grants
+from firmhand.config import grants, programs
 from firmhand.config.grants import Limits, Restriction
 from firmhand.config.paths import PROJECT_FILE, user_file
 from firmhand.config.project import ProjectConfig, UserConfig, load
 from firmhand.model.effects import ACTUATORS, Effect
 from firmhand.model.errors import FirmhandError
+from firmhand.model.text import printable
 from firmhand.ops.policy.request import Caller, Devices, Request
 
 _OPEN_QUESTIONS = 64
@@ -93,6 +94,28 @@ class Policy:
                     for each in devices.all
                 }
 
+    def check_programs(self, texts: list[str], devices: Devices, caller: Caller) -> None:
+        """Before any program that the project file names is run. `--allow` remembers none."""
+        if not texts:
+            return
+        with self._lock:
+            self._check_limits(Request(Effect.HOST, f"run {_listed(texts)}"), devices, caller)
+            accepted = programs.read_programs(self._project)
+            known = {text for _, text in accepted}
+            new = [text for text in dict.fromkeys(texts) if text not in known]
+            if new and Effect.HOST not in caller.allowed:
+                self._ask(
+                    caller,
+                    f"The project file has firmhand run {_listed(new)} for {devices.board}, with "
+                    "your account's rights. A yes holds until that text changes.",
+                    f"To run {_listed(new)}, which is new or changed in the project file, needs "
+                    "`host`, which only a person can grant.",
+                    f"firmhand allow host --board {_quoted(devices.board)}",
+                )
+                programs.write_programs(
+                    self._project, [*accepted, *((devices.board, text) for text in new)]
+                )
+
     def _stated(self, devices: Devices | None) -> Limits:
         return _limits(grants.restrictions_of(self._config), devices)
 
@@ -124,7 +147,7 @@ class Policy:
             ACTUATORS: "This board drives actuators, which may move or be left on.",
         }
         question = [
-            f"firmhand wants to {request.action}, on {board} ({device}).",
+            f"firmhand wants to {request.action}, on {board}{f' ({device})' if device else ''}.",
             *(cautions[right] for right in rights if right in cautions),
             *(
                 f"A yes also allows later `{right}` calls on it, until firmhand exits."
@@ -157,6 +180,10 @@ class Policy:
         )
 
 
+def _listed(texts: list[str]) -> str:
+    return " and ".join(f"`{printable(text)}`" for text in texts)
+
+
 def _quoted(board: str) -> str:
     return f'"{board}"' if " " in board else board
 
@@ -173,6 +200,8 @@ def _concerns(restriction: Restriction, devices: Devices) -> bool:
     if restriction.board == devices.board:
         return True
     if restriction.console and restriction.console == devices.config.console_identity:
+        return True
+    if any(each.identity in restriction.switches for each in devices.config.switches.values()):
         return True
     if restriction.probe is None or devices.probe_id is None:
         return False

@@ -1,0 +1,175 @@
+"""Work a project's switches, and see to it that none stays pressed by accident."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from firmhand.bench.device_lock import take_turn
+from firmhand.config.grants import project_record
+from firmhand.config.records import Record
+from firmhand.config.switches import POWER, SwitchConfig
+from firmhand.drivers.switches.command import CommandPair
+from firmhand.drivers.switches.relay import Relay
+from firmhand.journal.store import Journal
+from firmhand.model.errors import FirmhandError
+from firmhand.model.events import Kind, Source
+from firmhand.model.switch import Switch
+
+_TURN_S = 60.0
+
+
+class Wired(BaseModel):
+    """A switch, and what it is wired to."""
+
+    model_config = ConfigDict(frozen=True)
+
+    board: str
+    name: str
+    config: SwitchConfig
+
+    @property
+    def is_on_at_rest(self) -> bool:
+        return self.name == POWER
+
+    def word_for(self, on: bool) -> str:
+        if self.name == POWER:
+            return "on" if on else "off"
+        return "pressed" if on else "released"
+
+
+class Held(Record):
+    """Outside the project, since it can name commands, which the next daemon runs unasked."""
+
+    switches: tuple[Wired, ...] = ()
+
+
+class Switches:
+    def __init__(self, project: Path, journal: Journal) -> None:
+        self._project, self._journal = project, journal
+        self._file = project_record(project, "switches")
+        self._lock = threading.Lock()
+        # On a thread, so that a relay which is out of reach does not hold up the start.
+        self._recovery = threading.Thread(target=self._restore_all, daemon=True)
+        self._recovery.start()
+
+    def read(self, switch: Wired) -> bool | None:
+        self._recovery.join()
+        with self._driver(switch.config) as driver:
+            closed = driver.read()
+        return None if closed is None else closed != switch.config.inverted
+
+    def set(self, switch: Wired, on: bool, *, for_good: bool = False) -> bool:
+        """Gives whether the switch confirmed it. Unless it is `for_good`, a state other than that
+        of rest lasts only as long as firmhand does."""
+        self._recovery.join()
+        is_held = on != switch.is_on_at_rest and not for_good
+        is_new = is_held and self._note(switch, held=True)
+        try:
+            confirmed = self._set(switch, on)
+        except FirmhandError as error:
+            if is_new and error.code == "switch_unavailable":
+                self._note(switch, held=False)
+            elif is_new:
+                self.restore(switch)
+            raise
+        if not is_held:
+            self._note(switch, held=False)
+        return confirmed
+
+    @contextlib.contextmanager
+    def holding(self, switch: Wired) -> Iterator[bool]:
+        """A button pressed, or the power cut, until the block ends in whatever way."""
+        confirmed = self.set(switch, not switch.is_on_at_rest)
+        try:
+            yield confirmed
+        except BaseException:
+            self.restore(switch)
+            raise
+        try:
+            self.set(switch, switch.is_on_at_rest)
+        except FirmhandError as error:
+            if self.restore(switch):
+                return
+            left = switch.word_for(not switch.is_on_at_rest)
+            raise error.after(f"The {switch.name} switch may still be {left}.") from None
+
+    def restore(self, switch: Wired) -> bool:
+        """Put it at rest. A failure is news, and is tried again when firmhand stops or starts."""
+        try:
+            self._set(switch, switch.is_on_at_rest)
+        except FirmhandError as error:
+            left = switch.word_for(not switch.is_on_at_rest)
+            text = f"the {switch.name} switch may still be {left}: {error.seen}"
+            self._journal.add(switch.board, Source.SWITCH, Kind.LINK_LOST, text)
+            return False
+        self._note(switch, held=False)
+        return True
+
+    def close(self) -> None:
+        self._recovery.join()
+        self._restore_all()
+
+    def _restore_all(self) -> None:
+        try:
+            for switch in Held.load(self._file).switches:
+                self.restore(switch)
+        except FirmhandError as error:
+            self._journal.add("", Source.SWITCH, Kind.LINK_LOST, error.seen)
+
+    def _note(self, switch: Wired, *, held: bool) -> bool:
+        """Gives whether that is news."""
+        with self._lock:
+            before = Held.load(self._file).switches
+            after = [each for each in before if each.config.identity != switch.config.identity]
+            if after := [*after, *([switch] if held else [])]:
+                Held(switches=tuple(after)).save(self._file)
+            else:
+                self._file.unlink(missing_ok=True)
+            return len(after) != len(before)
+
+    def _set(self, switch: Wired, on: bool) -> bool:
+        closed = on != switch.config.inverted
+        with self._driver(switch.config) as driver:
+            seen = driver.set(closed)
+        if seen is not None and seen != closed:
+            raise FirmhandError(
+                "switch_failed",
+                f"The {switch.name} switch ({switch.config.identity}) was told to be "
+                f"{switch.word_for(on)}, and says that it is {switch.word_for(not on)}.",
+                "Check its `channel`, and its own power supply.",
+                changed="",
+            )
+        text = f"{switch.name} {switch.word_for(on)}"
+        self._journal.add(switch.board, Source.SWITCH, Kind.RUN, text)
+        return seen is not None
+
+    @contextlib.contextmanager
+    def _driver(self, config: SwitchConfig) -> Iterator[Switch]:
+        if config.relay:
+            with take_turn("relay", config.relay, _TURN_S):
+                yield Relay(config.relay, config.channel)
+        elif config.on_command and config.off_command:
+            yield CommandPair(config.on_command, config.off_command, self._project)
+        else:
+            yield _web_switch(config)
+
+
+def _web_switch(config: SwitchConfig) -> Switch:
+    from firmhand.drivers.switches import web  # its library would slow every daemon's start
+
+    password = os.environ.get(config.password_env) if config.password_env else None
+    if config.password_env and password is None:
+        raise FirmhandError(
+            "switch_unavailable",
+            f"The variable {config.password_env}, with the switch's password, is not set.",
+            "Ask the user to set it, and then to run `firmhand daemon stop`.",
+        )
+    login = web.Login(config.user, password)
+    if config.pdu and config.url:
+        return web.PDUS[config.pdu](config.url, config.channel, login)
+    assert config.on_url and config.off_url
+    return web.UrlPair(config.on_url, config.off_url, login)

@@ -1,0 +1,99 @@
+"""Run a program of the user's on this computer, with a time limit, and hear what it prints."""
+
+import contextlib
+import os
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from firmhand import system
+from firmhand.model.errors import FirmhandError
+from firmhand.model.text import clipped, printable
+
+_KEPT_LINES = 2000
+_QUOTED_LINES = 6
+_LINE_BYTES = 4096
+_DRAIN_S = 1.0  # a child that the program has left running may keep the pipe open for ever
+_BREAKS = re.compile(rb"[\r\n\x08]+|\x1b\[[0-9;?]*[A-HJK]")  # progress bars redraw their line
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+@dataclass(frozen=True)
+class Ended:
+    status: int | None  # None if it ran out of time
+    lines: list[str]
+    seconds: float
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+    @property
+    def last_lines(self) -> list[str]:
+        return [clipped(line, 200) for line in self.lines[-_QUOTED_LINES:]]
+
+    def __str__(self) -> str:
+        """Ends a sentence that begins with the program."""
+        how = f"ended with status {self.status}"
+        if self.status is None:
+            how = f"was stopped after {self.seconds:.0f} s"
+        return f'{how}, saying "{" | ".join(self.last_lines)}".' if self.lines else f"{how}."
+
+
+def run_program(
+    command: str | list[str],
+    folder: Path,
+    timeout_s: float,
+    *,
+    feed: Iterable[bytes] = (),
+    on_line: Callable[[str], None] | None = None,
+) -> Ended:
+    """Text goes to the system's shell, and a list to no shell. `feed` may raise, to stop it."""
+    started_s = time.monotonic()
+    try:
+        process = system.start_program(command, folder)
+    except OSError as error:
+        name = command if isinstance(command, str) else command[0]
+        raise FirmhandError(
+            "program_unavailable",
+            f"`{printable(name)}` cannot be started: {error.strerror}.",
+            "Install it, or give its whole path in the project file.",
+        ) from None
+    assert process.stdin and process.stdout
+    lines: deque[str] = deque(maxlen=_KEPT_LINES)
+    reader = threading.Thread(target=_hear, args=(process.stdout, lines, on_line), daemon=True)
+    reader.start()
+    limit = threading.Timer(timeout_s, system.end_program, [process])
+    limit.start()
+    try:
+        with contextlib.suppress(BrokenPipeError), process.stdin:  # its status says why
+            process.stdin.writelines(feed)
+        process.wait()
+    finally:
+        limit.cancel()
+        system.end_program(process)
+        status = process.wait()
+    seconds = time.monotonic() - started_s
+    reader.join(_DRAIN_S)
+    return Ended(None if status and seconds >= timeout_s else status, list(lines.copy()), seconds)
+
+
+def _hear(output: IO[bytes], lines: deque[str], on_line: Callable[[str], None] | None) -> None:
+    def keep(raw: bytes) -> None:
+        if line := printable(_COLOURS.sub("", raw.decode(errors="replace")).strip()):
+            lines.append(line)
+            if on_line:
+                on_line(line)
+
+    with output:
+        rest = b""
+        while data := os.read(output.fileno(), _LINE_BYTES):
+            *whole, rest = _BREAKS.split(rest[-_LINE_BYTES:] + data)
+            for raw in whole:
+                keep(raw)
+        keep(rest)

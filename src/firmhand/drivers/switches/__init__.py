@@ -1,0 +1,1 @@
+"""Relays, HTTP power switches and commands, each as a `Switch`."""
