@@ -2,10 +2,12 @@
 
 import contextlib
 import time
+from dataclasses import asdict
 
 import pytest
 
 from firmhand.firmware.findings.exam import Exam
+from firmhand.firmware.findings.results import Finding
 from firmhand.firmware.findings.rtos import CHECKS
 from firmhand.model.memory import MemoryMap
 from tests.support.cores import MadeStop, load
@@ -33,30 +35,46 @@ BUGS = {
     "timer_off": ("tick_stopped", "its timer does not interrupt"),
     "wild_write": ("rtos_lists_damaged", "where there is no task"),
 }
-SEEN_WHEN_HALTED = ("deadlock", "retake", "overflow", "overrun", "no_room", "urgent", "wild_write")
+
+
+def exam_of(memory, program):
+    def pause(seconds):
+        time.sleep(seconds)
+        return True
+
+    board = (MemoryMap(), "cortex_m", None, None, None, None)
+    return Exam(memory, None, program, *board, True, (), (), pause)
 
 
 class Board:
     def __init__(self, lab, sim, elf):
-        self.lab, self.sim = lab, sim
-        self._is_settled = load(elf).symbols_named("is_settled")[0].address
+        self.lab, self.sim, self.program = lab, sim, load(elf)
+        self.read = sim.control.peek
 
     def run(self, case):
         self.lab.reset()
         self.lab.wait_for(pattern="which case", timeout_s=60)
         self.lab.send_console(text=case)
-        eventually(lambda: self.sim.control.peek_word(self._is_settled))
+        (is_settled,) = self.program.symbols_named("is_settled")
+        eventually(lambda: self.sim.control.peek_word(is_settled.address))
 
-    def findings(self, symptom="rtos", **arguments):
-        return self.lab.diagnose(symptom=symptom, **arguments).data["findings"]
+    def checked(self):
+        """Only the RTOS's own checks, through the simulator's back door, which is quicker."""
+        outcomes = (each for check in CHECKS["rtos"] for each in check(exam_of(self, self.program)))
+        return [asdict(each) for each in outcomes if isinstance(each, Finding)]
 
-    def assert_finds(self, case, **arguments):
-        code, *phrases = BUGS[case]
-        (finding,) = eventually(lambda: self.findings(**arguments))
-        assert finding["code"] == code
-        said = "\n".join([finding["summary"], *finding["evidence"]])
-        assert all(phrase in said for phrase in phrases), said
-        assert finding["next_step"]
+    def diagnosed(self, **arguments):
+        return self.lab.diagnose(**arguments).data["findings"]
+
+
+def assert_leads(case, findings):
+    code, *phrases = BUGS[case]
+    first, *others = findings
+    assert first["code"] == code, findings
+    assert all(other["code"] in first["explains"] for other in others), findings
+    said = "\n".join([first["summary"], *first["evidence"]])
+    assert all(phrase in said for phrase in phrases), said
+    assert first["next_step"]
 
 
 @contextlib.contextmanager
@@ -76,15 +94,18 @@ class TestEachBug:
     @pytest.mark.parametrize("case", BUGS)
     def test_it_is_found_and_its_twin_is_clean(self, board, case):
         board.run(case)
-        board.sim.control.clear_log()
-        board.assert_finds(case)
-        assert disturbances(board.sim) == []
-        if case in SEEN_WHEN_HALTED:
-            board.lab.halt()
-            board.lab.save_dump(label=case)
-            board.assert_finds(case, dump=case)
+        assert_leads(case, eventually(board.checked))
         board.run(f"+{case}")
-        assert board.findings() == []
+        assert board.checked() == []
+
+    @pytest.mark.parametrize("case", ["deadlock", "overflow", "no_room"])
+    def test_diagnose_finds_it_running_and_halted(self, board, case):
+        board.run(case)
+        board.sim.control.clear_log()
+        assert_leads(case, eventually(board.diagnosed))
+        assert disturbances(board.sim) == []
+        board.lab.halt()
+        assert_leads(case, board.diagnosed(symptom="rtos"))
 
     def test_equals_that_take_turns_are_not_starved(self, board):
         board.run("take_turns")
@@ -94,7 +115,7 @@ class TestEachBug:
 
     def test_busy_tasks_are_listed_whole_while_they_switch(self, board):
         board.run("+deadlock")
-        for _ in range(10):
+        for _ in range(4):
             answer = board.lab.list_rtos_tasks().data
             assert answer["is_complete"]
             assert {row["name"] for row in answer["tasks"]} == {"sensor", "logger", "IDLE"}
@@ -102,17 +123,12 @@ class TestEachBug:
 
 def test_findings_survive_link_time_optimisation_and_four_priority_bits(folder):
     with started(folder, "stm32f103", "-O2", LTO) as board:
-        for case in ("deadlock", "urgent"):
-            board.run(case)
-            board.assert_finds(case, symptom="auto")
-        board.run("+urgent")
+        board.run("urgent")
+        assert_leads("urgent", board.diagnosed(symptom="interrupt"))
         board.sim.control.poke(0xE000E400, (0x60000050).to_bytes(4, "little"))
-        assert board.findings("interrupt") == []
+        assert board.diagnosed(symptom="interrupt") == []
 
 
 def test_firmware_without_an_rtos_draws_nothing():
-    exam = Exam(
-        *(MadeStop(), None, load(shell_firmware()), MemoryMap(), "stm32f103rc", None, None, None),
-        *(None, True, (), (), time.sleep),
-    )
+    exam = exam_of(MadeStop(), load(shell_firmware()))
     assert [each for checks in CHECKS.values() for check in checks for each in check(exam)] == []

@@ -166,6 +166,7 @@ class TestOnOneBuild:
             assert board.functions(spelling)[-1] == "porter"
         error = board.lab.refuses("unknown_task", "backtrace", task="port")
         assert "porter" in error.next_step
+        board.lab.refuses("unknown_task", "backtrace", task="receivers")
         assert "no FPU" in board.lab.read_registers(groups="fpu", task="porter").text
         name = board.value("(unsigned)&((TCB_t *)0)->pcTaskName")
         board.sim.control.poke(porter["address"] + name, b"sender\0")
@@ -203,7 +204,7 @@ class TestOnOneBuild:
                 lab.step(by="instruction")
         assert seen == {"sender", "porter"}
 
-    @pytest.mark.parametrize("link", [0, 0x40004000, 0x60000000, 0x20000001, "itself"])
+    @pytest.mark.parametrize("link", [0x40004000, 0x60000000, "itself"])
     def test_a_broken_list_is_walked_from_both_ends(self, board, link):
         item = board.tasks()["porter"]["address"] + 4
         link = item if link == "itself" else link

@@ -20,9 +20,11 @@ _CONSEQUENCES = ("rtos_lists_damaged", "rtos_heap_damaged")
 def task_stacks(exam: Exam, kernel: Kernel) -> Iterator[Outcome]:
     tasks = [task for task in kernel.snapshot(exam.stop).tasks if task.state != "deleted"]
     stacks = kernel.stacks(tasks, exam.stop)
-    for task in tasks:
-        if finding := _stack_finding(task, stacks[task.address]):
-            yield finding
+    findings = {t: found for t in tasks if (found := _stack_finding(t, stacks[t.address]))}
+    # On a running core, a task may have been freed meanwhile, and its stack given to another.
+    later = kernel.snapshot(exam.stop).tasks if findings else ()
+    lasting = {(task.address, task.name) for task in later}
+    yield from (found for t, found in findings.items() if (t.address, t.name) in lasting)
     margins = {t.name: m for t in tasks if (m := stacks[t.address].never_used_bytes) is not None}
     if tasks and not margins:
         yield NotChecked(

@@ -5,19 +5,18 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.text import clipped, printable
 
 _MAX_LISTED_CHARACTERS = 400
-_SHORTEST_CUT_NAME = 7  # kernels cut long names, but none to fewer characters than this
 
 
 def choose_task(snapshot: Snapshot, wanted: str) -> Task:
     """By name, by number as it is listed, or by the address of its control block."""
     text, tasks = wanted.strip(), snapshot.tasks
     folded = text.casefold()
-    longest = max([_SHORTEST_CUT_NAME, *(len(task.name) for task in tasks)])
+    as_kept = folded[: snapshot.name_characters].strip()
     for found in (
         [task for task in tasks if task.name == text],
         [task for task in tasks if text.removeprefix("#") == str(task.number)],
         [task for task in tasks if folded == f"0x{task.address:08x}"],
-        [task for task in tasks if task.name.strip().casefold() == folded[:longest].strip()],
+        [task for task in tasks if task.name.strip().casefold() == as_kept],
     ):
         if len(found) == 1:
             return found[0]

@@ -49,6 +49,7 @@ class Snapshot:
     tick: int = 0
     is_locked: bool = False  # the scheduler is suspended, so that no other task may run
     damage: tuple[str, ...] = ()  # why tasks may be missing
+    name_characters: int | None = None  # at which the kernel cuts a task's name
     may_be_torn: bool = False  # the kernel was at work, which can look like damage
     changing: tuple[str, ...] = ()  # tasks of a running core on which no two walks agreed
     is_stale: bool = False  # the start-up code has yet to clear the last run's variables

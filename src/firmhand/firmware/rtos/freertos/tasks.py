@@ -54,7 +54,8 @@ class Walker:
                 f"the kernel counts {count(expected, 'task')}, but {len(tasks)} were found"
             )
         tasks.sort(key=lambda task: (-task.priority, task.number))
-        return Snapshot(tuple(tasks), is_started, tick, is_locked, tuple(damage))
+        name_bytes = variables.at(variables.task_type, 0).member("pcTaskName").size
+        return Snapshot(tuple(tasks), is_started, tick, is_locked, tuple(damage), name_bytes - 1)
 
     def _task(
         self, block: Value, state_list: StateList | None, is_running: bool, tick: int
