@@ -2,8 +2,13 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
+
+# Servers lie where only root's PATH looks, or where `dev` has unpacked them.
+_SERVERS = (Path(__file__).parents[2] / ".cache/programs/usr/sbin", "/usr/sbin", "/sbin")
+os.environ["PATH"] = os.pathsep.join(map(str, [*os.get_exec_path(), *_SERVERS]))
 
 
 def unavailable(reason):

@@ -26,6 +26,12 @@ class Monitor:
             self._receive()
         self._resets = earlier
 
+    def pause(self) -> None:
+        self._execute("stop")
+
+    def resume(self) -> None:
+        self._execute("cont")
+
     def take_resets(self, *, wait_for_news: bool = False) -> int:
         """How often the firmware has reset the machine since the last call."""
         if wait_for_news:

@@ -42,6 +42,10 @@ class Process:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection
 
+    def check_running(self) -> None:
+        if self._guard.poll() is not None:
+            raise self.failure()
+
     def failure(self) -> SimulatorError:
         """Why QEMU no longer answers."""
         output = (self.folder / "errors").read_text(errors="replace")
@@ -97,11 +101,24 @@ def start_qemu(machine: str) -> Iterator[Process]:
             "`sudo apt-get install qemu-system-arm` or `brew install qemu`, "
             "or leave out --board for the built-in board."
         )
-    command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")), program]
-    command += ["-machine", machine, *_OPTIONS.split()]
+    command = [program, "-machine", machine, *_OPTIONS.split()]
+    with (
+        tempfile.TemporaryDirectory(prefix="firmhand-qemu-") as folder,
+        launch(command, _CHANNELS, Path(folder)) as process,
+    ):
+        yield process
+
+
+def guarded(*command: str) -> list[str]:
+    """The same command, killed once its standard input closes."""
+    return [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")), *command]
+
+
+@contextlib.contextmanager
+def launch(command: list[str], channels: tuple[str, ...], folder: Path) -> Iterator[Process]:
+    command = guarded(*command)
     with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="firmhand-qemu-")))
-        listeners = {c: stack.enter_context(contextlib.closing(Listener(c))) for c in _CHANNELS}
+        listeners = {c: stack.enter_context(contextlib.closing(Listener(c))) for c in channels}
         for name, listener in listeners.items():
             address = f"host={LOOPBACK},port={listener.port}"
             command += ["-chardev", f"socket,id={name},{address},nodelay=on"]
