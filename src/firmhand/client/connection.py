@@ -108,7 +108,7 @@ def _start_daemon(project: Path, greeting: dict[str, Any]) -> Connection:
             threading.Thread(target=daemon.wait, daemon=True).start()
             # It ends quietly if another holds the lock; that one may be starting, or stopping.
             restart = deadline.renewed(_RESTART_S)
-            while not deadline.passed() and (daemon.returncode is None or not restart.passed()):
+            while not deadline.passed() and not (daemon.returncode == 0 and restart.passed()):
                 if connection := connect_if_running(project, greeting):
                     return connection
                 if daemon.returncode:
