@@ -182,7 +182,7 @@ def test_a_dump_answers_as_the_board_did_with_no_project(board, lab, tmp_path):
             for n in ("", "RCC", "USART1", "TIM2", "GPIOA.ODR.ODR5")
         ),
         ("read_memory", {"at": "USART1", "length": 64}),
-        ("evaluate", {"expressions": ["GPIOA.ODR", "USART1.DR"]}),
+        ("evaluate", {"expressions": ["GPIOA.ODR", "USART1.CR1.UE"]}),
     ]
     live = [lab.call(name, **arguments).text.splitlines()[:-1] for name, arguments in calls]
     (elsewhere := tmp_path / "elsewhere").mkdir()

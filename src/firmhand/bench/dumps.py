@@ -111,9 +111,14 @@ class Dump(SavedMemory):
         try:
             return super().read(address, length)
         except Unreadable as error:
-            self.guard.check(Span.at(error.address, 1))  # the reason that the board gave
-            error.next_step = f"Its memory is {listed(plain_spans(self.segments))}."
-            raise
+            why = error.why
+            try:
+                self.guard.check(Span.at(error.address, 1))
+            except Unreadable as refusal:
+                why += f", since {refusal.why}"
+            lack = Unreadable(error.address, why)
+            lack.next_step = f"Its memory is {listed(plain_spans(self.segments))}."
+            raise lack from None
 
     def svd(self) -> Device | None:
         return self._svd
