@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "board.h"
+
 #ifndef VERSION
 #define VERSION "1"
 #endif
@@ -55,6 +57,19 @@ static inline void start_ticking(void)
 static inline void await_tick(void)
 {
     __asm volatile("wfi");
+}
+
+static inline void serve_uart(void (*obey)(const char *command))
+{
+    static struct line line;
+    board_print("listening\n");
+    for (start_ticking();; await_tick()) {
+        for (int byte; (byte = board_getc()) >= 0;) {
+            const char *command = line_add(&line, byte);
+            if (command)
+                obey(command);
+        }
+    }
 }
 
 #endif

@@ -1,5 +1,4 @@
-/* A stand-in for Arm's Event Recorder: its layout, but none of its locking. Commands come by UART. */
-#include "board.h"
+/* A stand-in for Arm's Event Recorder: its layout, without its locking. Commands come by UART. */
 #include "commands.h"
 
 #define RECORDS 32u
@@ -92,15 +91,7 @@ static void obey(const char *command)
 
 int main(void)
 {
-    static struct line line;
     initialise();
     two_values(0x0A01, 0x80000001, VERSION[0] - '0');
-    board_print("listening\n");
-    for (start_ticking();; await_tick()) {
-        for (int byte; (byte = board_getc()) >= 0;) {
-            const char *command = line_add(&line, byte);
-            if (command)
-                obey(command);
-        }
-    }
+    serve_uart(obey);
 }

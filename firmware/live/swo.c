@@ -1,5 +1,4 @@
 /* Writes to the ITM as CMSIS does, leaving its set-up to the debugger. Commands come by UART. */
-#include "board.h"
 #include "commands.h"
 
 #define ITM_PORT(number) (0xE0000000 + 4 * (number))
@@ -51,14 +50,6 @@ static void obey(const char *command)
 
 int main(void)
 {
-    static struct line line;
     say(0, "version " VERSION " booted\n");
-    board_print("listening\n");
-    for (start_ticking();; await_tick()) {
-        for (int byte; (byte = board_getc()) >= 0;) {
-            const char *command = line_add(&line, byte);
-            if (command)
-                obey(command);
-        }
-    }
+    serve_uart(obey);
 }
