@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from tests.support.cores import load
+from firmhand.firmware.thumb.code import Code
+from tests.support.cores import MadeStop, load
 from tests.support.freertos import LTO, build_rtos
 from tests.support.labs import Lab, disturbances, eventually
 from tests.support.sims import simulator
@@ -191,15 +192,18 @@ class TestOnOneBuild:
         lab.reset(into="halt")
         lab.resume(until="sender")
         lab.resume(until="PendSV_Handler")
-        handler = load(board.elf).symbols_named("PendSV_Handler")[0]
+        program = load(board.elf)
+        (handler,) = program.symbols_named("PendSV_Handler")
+        code = Code(MadeStop(), program)
         seen = set()
-        while (pc := lab.read_registers().data["registers"]["pc"]) in handler.span:
-            seen |= {name for name, row in board.tasks().items() if row["state"] == "running"}
-            assert [board.functions(name)[-1] for name in ("sender", "porter")] == [
-                *("sender", "porter")
-            ], hex(pc)
-            if "vTaskSwitchContext" in lab.disassemble(at=hex(pc), count=1).text:
-                lab.resume(until=hex(pc + 4))
+        while (pc := board.sim.control.registers()["pc"]) in handler.span:
+            seen.add(board.value("pxCurrentTCB->pcTaskName"))
+            assert board.functions("sender")[-1] == "sender", hex(pc)
+            assert board.functions("porter") == ["porter"], hex(pc)
+            if code.at(pc).is_call:
+                lab.resume(until=hex(code.at(pc).end))
+            elif code.at(pc).target_register:
+                break
             else:
                 lab.step(by="instruction")
         assert seen == {"sender", "porter"}

@@ -38,8 +38,8 @@ def urgent_interrupts(exam: Exam, kernel: Kernel) -> Iterator[Outcome]:
             yield _too_urgent(kernel, irq, priorities[irq], limit, own[0])
         else:
             yield NotChecked(
-                f"whether IRQ {irq}, which is too urgent to, calls {kernel.name}",
-                f"it shares {paths[0][-2]}, which does, with an interrupt that may",
+                f"whether IRQ {irq} calls {kernel.name}, which its priority forbids",
+                f"it can reach the call in {paths[0][-2]}, but so can an interrupt that may",
             )
     if exam.is_asked_for:
         yield Fact(f"Interrupts may call {kernel.name} at priority values from 0x{limit:02x} up.")
@@ -66,7 +66,7 @@ def _too_urgent(kernel: Kernel, irq: int, priority: int, limit: int, path: list[
             f"0x{limit:02x} and above (lower is more urgent)",
             " -> ".join(map(str, path)),
         ),
-        f"Before enabling it, give it a priority of at least 0x{limit:02x}: "
+        f"Before enabling it, give it a priority value of 0x{limit:02x} or higher: "
         "NVIC_SetPriority(irq, configMAX_SYSCALL_INTERRUPT_PRIORITY >> (8 - __NVIC_PRIO_BITS)).",
         ("rtos_lists_damaged", "tick_stopped"),
     )
