@@ -1,7 +1,8 @@
 /* Peripherals set up wrongly, and styles that only look so. USART1 is running already. */
 #include "stm32f103.h"
 
-#define CALLED __attribute__((noipa))
+/* Weak, so that the compiler neither inlines them nor specialises them for their arguments. */
+#define CALLED __attribute__((weak))
 
 static void set_up_usart2(uint32_t control)
 {

@@ -71,6 +71,13 @@ def test_correct_firmware_draws_nothing(style, optimise):
     assert Outcomes(board.exam(is_asked_for=True)).findings == []
 
 
+def test_clang_sets_or_clears_a_gate_in_one_it_block():
+    correct = board_with("started_on_command", "-O2", compiler="clang")
+    assert Outcomes(correct.exam()).findings == []
+    buggy = board_with("library_with_wrong_bit", "-O2", compiler="clang", bug=True)
+    assert Outcomes(buggy.exam()).codes == ["clock_off"]
+
+
 def test_code_that_is_linked_but_never_called_is_no_use():
     board = board_with("only_transmits", flags=["-Wl,--undefined=blink_without_clock"], bug=True)
     exam = board.exam()

@@ -38,9 +38,9 @@ def device(name):
     return read_svd(next(path for path in corpus_svds() if f"corpus/{path.name}" == name))
 
 
-def case_firmware(source, case, bug, optimise="-Os", flags=()):
+def case_firmware(source, case, bug, optimise="-Os", flags=(), compiler="gcc"):
     flags = [f"-DCASE={case}", f"-DBUG={int(bug)}", *flags]
-    return build_firmware(f"peripheral_cases/{source}.c", "stm32f103", optimise, flags)
+    return build_firmware(f"peripheral_cases/{source}.c", "stm32f103", optimise, flags, compiler)
 
 
 class Board:

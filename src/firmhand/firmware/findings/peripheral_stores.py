@@ -1,6 +1,7 @@
 """The loads, stores and calls of one function, in terms of constants and its arguments."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from firmhand.firmware.thumb.instruction import Access
@@ -12,7 +13,7 @@ ARGUMENTS = ("r0", "r1", "r2", "r3")
 PERIPHERALS = Span(0x4000_0000, 0x5100_0000)
 _NVIC = Span(0xE000_E000, 0xE000_E300)
 _MAX_LOOK_BACK = 48
-_MAX_OPERATIONS = 6
+_MAX_OPERATIONS = 5
 _MAX_WAIT_BYTES = 24
 
 Operand = Sum | None  # a constant, an argument plus a constant, or unknown
@@ -42,6 +43,14 @@ class Reader:
         for step in steps.values():
             for address in step.following:
                 self._before[address].append(step)
+        self._entry = next(iter(steps), None)
+        self._conditional = {address for step in steps.values() for address in self._it_block(step)}
+
+    def _it_block(self, step: Step) -> Iterator[int]:
+        if step.instruction.operation == "it":
+            for _ in step.instruction.text.split()[0][1:]:
+                yield step.instruction.end
+                step = self._steps.get(step.instruction.end, step)
 
     def read_into(self, summary: Summary) -> None:
         for step in self._steps.values():
@@ -75,50 +84,55 @@ class Reader:
 
     def _adrift(self, store: Step, base: str, name: str) -> list[int]:
         """After `if (instance == TIM2)`, compilers get the address of RCC by adding to it."""
-        if not any(
-            each.instruction.operation in ("add", "sub") for each in self._writers(store, base)
-        ):
+        writers = (each for each in self._origins(store, base) if isinstance(each, Step))
+        if not any(each.instruction.operation in ("add", "sub") for each in writers):
             return []
         return list(filter(None, map(constant_of, self._bits(store, name, store))))
 
     def _operand(self, value: Value) -> Operand:
         return value if isinstance(value, Sum) and value.register in self._known_registers else None
 
-    def _writers(self, step: Step, operand: str | int | None) -> list[Step]:
-        """The last instruction to write a register, on each of the paths that lead here."""
-        writers, seen, pending = [], set(), list(self._before[step.instruction.address])
+    def _origins(self, step: Step, register: str) -> list[Step | Operand]:
+        """For each path that leads here, the last instruction to write a register, or its value."""
+        origins: list[Step | Operand] = []
+        seen, pending = {step.instruction.address}, [step.instruction.address]
         while pending and len(seen) < _MAX_LOOK_BACK:
-            earlier = pending.pop(0)
-            instruction = earlier.instruction
-            if instruction.address in seen:
-                continue
-            seen.add(instruction.address)
-            if operand in instruction.written or (instruction.is_call and operand in ARGUMENTS):
-                writers.append(earlier)
-            else:
-                pending += self._before[instruction.address]
-        return writers
+            address = pending.pop(0)
+            if address == self._entry:
+                origins.append(self._operand(Sum(register)))
+            for earlier in self._before[address]:
+                found = earlier.instruction
+                writes = register in found.written or (found.is_call and register in ARGUMENTS)
+                origins += [earlier] if writes else []
+                if found.address not in seen and (not writes or found.address in self._conditional):
+                    seen.add(found.address)
+                    pending.append(found.address)
+        return origins + [None] * bool(pending or not origins)
 
     def _bits(
         self, step: Step, operand: str | int | None, store: Step, depth: int = 0
     ) -> list[Operand]:
         """What an operand adds to the bits that the register of `store` has already."""
-        writers = self._writers(step, operand) if isinstance(operand, str) else []
-        as_seen = self._operand(step.state[operand]) if len(writers) < 2 else None
-        if not writers or depth > _MAX_OPERATIONS:
+        as_seen = self._operand(step.state[operand])
+        if not isinstance(operand, str) or depth > _MAX_OPERATIONS:
             return [as_seen]
+        origins = self._origins(step, operand)
+        otherwise = as_seen if len(origins) == 1 else None
         bits: list[Operand] = []
-        for writer in writers:
-            operation, operands = writer.instruction.operation, writer.instruction.operands
+        for origin in origins:
+            if not isinstance(origin, Step):
+                bits.append(origin or otherwise)
+                continue
+            operation, operands = origin.instruction.operation, origin.instruction.operands
             if operation in ("mov", "movs", "uxth", "uxtb", "bic"):
                 source = operands[-2 if operation == "bic" else -1]
-                bits += self._bits(writer, source, store, depth + 1)
+                bits += self._bits(origin, source, store, depth + 1)
             elif operation in ("orr", "and"):
-                left, right = (self._bits(writer, each, store, depth + 1) for each in operands[-2:])
+                left, right = (self._bits(origin, each, store, depth + 1) for each in operands[-2:])
                 bits += left + right if operation == "orr" or (left and right) else []
-            elif not _is_same_place(writer, store):
-                bits.append(as_seen)
-        return bits
+            elif not _is_same_place(origin, store):
+                bits.append(otherwise)
+        return list(dict.fromkeys(bits))
 
     def _loop_around(self, load: Step) -> Span | None:
         start = address = load.instruction.address
