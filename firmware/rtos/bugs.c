@@ -159,6 +159,12 @@ static void overflow(void)
     start_parser(600);
 }
 
+void vApplicationStackOverflowHook(TaskHandle_t task, char *name)
+{
+    for (;;) {
+    }
+}
+
 static void overrun(void)
 {
     char *text = pvPortMalloc(40);

@@ -147,7 +147,8 @@ SEPARATE static void spin(void)
 {
     while (!must_crash)
         spins += xTickCount + xStart;
-    __builtin_trap();
+    if (must_crash == 1) /* a way to return, or Clang would not keep the return address */
+        __builtin_trap();
 }
 
 static void reporter(void *unused)

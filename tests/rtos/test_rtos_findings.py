@@ -129,6 +129,15 @@ def test_findings_survive_link_time_optimisation_and_four_priority_bits(folder):
         assert board.diagnosed(symptom="interrupt") == []
 
 
+def test_the_kernels_own_overflow_check_is_traced_to_its_task(folder):
+    with started(folder, "mps2-an385", "-Os", ["-DconfigCHECK_FOR_STACK_OVERFLOW=2"]) as board:
+        board.run("overflow")
+        board.lab.wait_for(state="crashed", timeout_s=30)
+        fault = board.lab.diagnose(halt=True).data["fault"]
+        assert (fault["cause"], fault["task"]) == ("stack_overflow", "parser")
+        assert "parser" in board.lab.backtrace(task="parser").text
+
+
 def test_firmware_without_an_rtos_draws_nothing():
     exam = exam_of(MadeStop(), load(shell_firmware()))
     assert [each for checks in CHECKS.values() for check in checks for each in check(exam)] == []
