@@ -30,7 +30,7 @@ class Svds:
             else:
                 with catalogue(config.backend) as started:
                     file = started.find_svd(config.chip)
-            self._of_chip[config.chip] = file and _read_content(file.content, file.name)
+            self._of_chip[config.chip] = _read_content(file.content, file.name) if file else None
         return self._of_chip[config.chip]
 
     def look_again(self) -> None:
