@@ -13,6 +13,7 @@ from firmhand.formats.svd import read_svd
 from tests.support.svds import bundle, corpus_svds
 
 SHARES = 8
+LONG_ARRAY = 256
 FIELDS = re.compile(rb"<fields>.*?</fields>", re.DOTALL)
 
 
@@ -45,14 +46,15 @@ def offsets(holder):
 
 
 def take_out_nested(root):
-    """cmsis-svd loses the outer offset of a nested cluster, so these are added up here."""
+    """cmsis-svd misplaces nested clusters, and is slow on long arrays: add those up here."""
     named = {each.findtext("name"): each for each in root.iter("peripheral")}
     addresses, nested = [], []
     for peripheral in named.values():
         original = peripheral
         while original.find("registers") is None and original.get("derivedFrom"):
             original = named[original.get("derivedFrom")]
-        if original.find("registers/cluster/cluster") is not None:
+        is_long = any(int(dim.text, 0) > LONG_ARRAY for dim in original.iter("dim"))
+        if is_long or original.find("registers/cluster/cluster") is not None:
             base = number(peripheral, "baseAddress")
             addresses += [base + offset for offset in offsets(original.find("registers"))]
             nested.append(peripheral)
@@ -94,6 +96,9 @@ def test_the_sizes_and_fields_of_the_corpus_are_right():
             bits = {(field.name, field.offset, field.width) for field in each.fields}
             ours.setdefault(each.address, []).append((each.size, bits))
         take_out_nested(root := tree_of(unpacked(path)))
+        # It overlooks fields that a vendor has put straight into a register.
+        for register in root.xpath("//register[field]"):
+            etree.SubElement(register, "fields").extend(register.findall("field"))
         # It passes on neither a cluster's size, nor what an array of registers is derived from.
         has_sized_clusters = root.find(".//cluster/size") is not None
         for address, theirs in their_registers(root):
