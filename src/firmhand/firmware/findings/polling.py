@@ -29,6 +29,7 @@ _SYST_RVR, _NVIC_ISER, _NVIC_WORDS = 0xE000_E014, 0xE000_E100, 8
 # Hardware sets these by itself, and soon. Input, by contrast, may be awaited for ever.
 _PROMPT_FLAGS = re.compile(r"RDY|READY$|^SWS\d?$|STARTED$|^(RST)?CAL$|^INAK$|^LOCK$|^SB$|^ADDR$")
 _CLOCK_NAMES = re.compile(r"(?i)(uwtick|ticks|tick_?count(er)?|millis|uptime_ms|jiffies)$")
+_IDLE_LOOPS = {"prvIdleTask", "prvCheckTasksWaitingTermination"}
 _INPUT_FLAGS = re.compile(r"RX|^IDR|^IN$|^PIN\d")
 # Healthy firmware that streams data also spends nearly all of its time on these.
 _PACING_FLAGS = re.compile(r"^(TXE|TC|TXIS|EOC|BTF|UIF|EVENTS_TXDRDY)$")
@@ -47,6 +48,11 @@ def stuck_polling(exam: Exam) -> Iterator[Outcome]:
         return
     before = {source: _value(exam, source) for source in loop.polled}
     if exam.pause(_SECOND_LOOK_S) and any(_value(exam, s) != was for s, was in before.items()):
+        return
+    running = {
+        each.place.function for at in loop.addresses for each in exam.program.activations(at)
+    }
+    if running & _IDLE_LOOPS:
         return
     where = exam.program.place(loop.place)
     names = {_name(exam, source): source for source in sorted(loop.polled)}
