@@ -18,6 +18,7 @@ _numbering = threading.Lock()
 class KeptBoot:
     boot: Boot
     up_to: int | None  # its last cursor; the current boot has none yet
+    ended_by_us: bool
 
 
 def console_lines(board: str) -> Filter:
@@ -29,7 +30,7 @@ def begin_boot(
 ) -> int:
     """Start a new boot log, and return its number.
 
-    It starts with the next event, or at `banner` if that line is in the journal already.
+    It starts with the next event, or at the `banner` of a boot that began by itself.
     `kept_boots` earlier logs stay.
     """
     with _numbering:
@@ -39,7 +40,7 @@ def begin_boot(
             number = boots.pop().number  # a log with no line is no boot, and must push none out
         else:
             number = boots[-1].number + 1 if boots else 1
-        boots.append(Boot(number, after, banner.time if banner else time.time(), why))
+        boots.append(Boot(number, after, banner.time if banner else time.time(), why, bool(banner)))
         for boot in boots[-2:]:
             journal.add_boot(board, boot)
         if len(boots) > kept_boots + 1:
@@ -66,8 +67,11 @@ def _boots(journal: Journal, board: str) -> list[Boot]:
 def kept(journal: Journal, board: str) -> list[KeptBoot]:
     """Oldest first. There is always a current one, though it may be empty."""
     boots = _boots(journal, board) or [Boot(1, 0, time.time(), "not heard yet")]
-    ends = [*(boot.after for boot in boots[1:]), None]
-    return [KeptBoot(boot, end) for boot, end in zip(boots, ends, strict=True)]
+    ended = [
+        KeptBoot(boot, following.after, not following.by_itself)
+        for boot, following in itertools.pairwise(boots)
+    ]
+    return [*ended, KeptBoot(boots[-1], None, ended_by_us=False)]
 
 
 def index_of(wanted: int, numbers: list[int]) -> int:

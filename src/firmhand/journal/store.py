@@ -23,7 +23,8 @@ CREATE TABLE events (
 CREATE INDEX events_by_kind ON events (kind);
 CREATE TABLE boots (
     board TEXT NOT NULL, number INTEGER NOT NULL, after INTEGER NOT NULL,
-    time REAL NOT NULL, why TEXT NOT NULL, PRIMARY KEY (board, number)
+    time REAL NOT NULL, why TEXT NOT NULL, by_itself INTEGER NOT NULL,
+    PRIMARY KEY (board, number)
 );
 PRAGMA user_version = {FORMAT};
 """
@@ -52,6 +53,7 @@ class Boot:
     after: int  # the cursor before its first event
     time: float
     why: str
+    by_itself: bool = False  # it was seen to begin, and was not begun by us
 
 
 class Journal:
@@ -136,14 +138,16 @@ class Journal:
 
     def boots(self, board: str) -> list[Boot]:
         """Oldest first."""
-        query = "SELECT number, after, time, why FROM boots WHERE board = ? ORDER BY number"
+        query = (
+            "SELECT number, after, time, why, by_itself FROM boots WHERE board = ? ORDER BY number"
+        )
         with self._changed:
             return [Boot(*row) for row in self._database.execute(query, (board,))]
 
     def add_boot(self, board: str, boot: Boot) -> None:
         with self._changed, self._database:
             self._database.execute(
-                "INSERT OR REPLACE INTO boots VALUES (?, ?, ?, ?, ?)", (board, *astuple(boot))
+                "INSERT OR REPLACE INTO boots VALUES (?, ?, ?, ?, ?, ?)", (board, *astuple(boot))
             )
 
     def forget_boots(self, board: str, oldest: Boot, first_kept: Boot) -> None:

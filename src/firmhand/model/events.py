@@ -33,21 +33,26 @@ def stream_of(source: str) -> str | None:
 
 class Kind(StrEnum):
     LINE = "line"  # the device's own words
+    PRINTED = "printed"  # a line of a command's output, which tells nothing of the board's state
     SENT = "sent"
     FAULT = "fault"
+    OOPS = "oops"  # a crash that a kernel may outlive
+    HANG = "hang"
+    STATE = "state"  # a Linux board's new state
     RESET = "reset"  # one that nobody asked us for
     STOP = "stop"  # the core stopped by itself
     RUN = "run"  # a halt, start or reset that we made
     LINK = "link"
     LINK_LOST = "link_lost"
     CALL = "call"
+    MARK = "mark"  # a caller's label
     VALUE = "value"  # of a monitored expression, as `name = value`
     GAP = "gap"  # output was lost, or may have been
     MONITOR = "monitor"  # what a monitor is doing
 
 
-NOTABLE = (Kind.FAULT, Kind.RESET, Kind.STOP, Kind.LINK_LOST, Kind.GAP)
-OUTPUT = (Kind.LINE, Kind.VALUE)
+NOTABLE = (Kind.FAULT, Kind.OOPS, Kind.HANG, Kind.RESET, Kind.STOP, Kind.LINK_LOST, Kind.GAP)
+OUTPUT = (Kind.LINE, Kind.PRINTED, Kind.VALUE)
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ PathText = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00
 Commas = BeforeValidator(_split)
 
 AT = doc("An address (0x20000010), a symbol, symbol+offset, file.c:42 or a C expression.")
+BootNumber = Annotated[int | None, doc("Its number; 0 is the latest, -1 the one before.")]
 PATTERN_HELP = "A regular expression, or plain text."
 
 

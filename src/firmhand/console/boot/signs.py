@@ -93,7 +93,7 @@ STAGES = Table(
             r"CFE version \d",
             r"RedBoot\(tm\) bootstrap",
             r"(?:Jetson )?UEFI firmware \(version",
-            r" *GNU GRUB +version",
+            r"GNU GRUB +version",
             r"SeaBIOS \(version",
         ],
         "autoboot": [
@@ -115,7 +115,7 @@ STAGES = Table(
             r"systemd\[1\]: systemd \d+\S* running",
             r"init: (?:init first stage started|Console is alive)",
             r"init started: BusyBox",
-            r" *OpenRC \S+ is starting",
+            r"OpenRC \S+ is starting",
         ],
     }
 )
@@ -139,6 +139,7 @@ HINTS = Table(
             r"(?:reboot: )?Restarting system",
             r"(?:kexec_core: |kexec: )?Starting new kernel",
             r"resetting \.\.\.",
+            r"Rebooting in \d+ seconds",
             r"sysrq: (?:SysRq : )?Resetting",
         ],
         Hint.HALT: [r"(?:reboot: )?(?:System halted|Power down)\.?$"],
@@ -151,7 +152,7 @@ HINTS = Table(
         ],
         Hint.ROM_WAITS: [r"C{8,}$"],  # a TI boot ROM asks for an XMODEM transfer
         Hint.SHELL: [r"BusyBox v\S+ .{0,80}built-in shell"],
-        Hint.SERVICE: [r"\[ +(?:OK|ok) +\] ", r" *Starting [\w -]+(?::|\.\.\.)", r"procd: - "],
+        Hint.SERVICE: [r"\[ +(?:OK|ok) +\] ", r"Starting [\w -]+(?::|\.\.\.)", r"procd: - "],
     }
 )
 
@@ -175,7 +176,8 @@ BOOTLOADER_PROMPT = re.compile(
 # These two could be anything, so they count only at the stage where such a prompt is due.
 BARE_SHELL_PROMPT = re.compile(rf"(?:[\w.-]+ ?)?[#$]$|[#$]{_THEN_COMMAND}")
 VENDOR_BOOTLOADER_PROMPT = re.compile(
-    r"[\w(<\[][\w().:\]-]{1,24}(?: [\w().-]{1,16}){0,2}(?<!-) ?(?:>>?|#)(?: +(?P<command>[a-z].*))?$"
+    r"(?:<\w+>$|[\w(\[][\w().:\]-]{1,24}(?: [\w().-]{1,16}){0,2}(?<!-) ?(?:>>?|#))"
+    r"(?: +(?P<command>[a-z].*))?$"
 )
 
 _OOPS = CrashKind("oops", Severity.SEVERE)
@@ -184,7 +186,7 @@ TAUGHT_CRASH = CrashKind("custom", Severity.SEVERE)
 CRASHES = Table(
     {
         CrashKind("panic", Severity.FATAL): [
-            r"Kernel panic ?(?:- not syncing|: )",
+            r"Kernel [Pp]anic ?(?:- not syncing|: )",
             r"---\[ end Kernel panic",
         ],
         _OOPS: [
@@ -192,7 +194,7 @@ CRASHES = Table(
             r"CPU \d+ Unable to handle kernel ",
             r"BUG: (?:[Uu]nable to handle |[Kk]ernel NULL pointer|stack guard page)",
             r"Internal error: .*\[#\d+\]",
-            r"Oops(?:: | - | ?\[#\d)",
+            r"Oops(?:: [0-9a-f]{4}\b|.*\[#\d+\])",
             r"Unhandled fault: .* at 0x",
             r"Unhandled kernel unaligned access",
             r"(?:Kernel bug detected|Reserved instruction in kernel code)\[#",

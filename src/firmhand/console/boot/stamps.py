@@ -17,6 +17,12 @@ _KERNEL_STAMP = re.compile(
     r"(?:\[ *[TC]\d+\]| ?[ .-]?\(\d+\)\[\d+:[^\]]*\]| ?\[\d+: *[^\]:]*: *\d+\])? ?"
 )
 _LEVEL = re.compile(r"<[0-7]>|kern *: ?[a-z]+ *: ")
+_TERMINAL_CODES = re.compile(
+    r"(?:\\x1b|\^\[|<0x1[bB]>)"
+    r"(?:\[[0-9;?!=]{0,32}[A-Za-z]|\].{0,200}?(?:\\x07|\\x1b\\)|[()][0B]|[78cM=>])"
+    r"|\[[01](?:;\d{1,3}){0,4}m"  # a colour whose escape was lost in copying
+    r"|\\x0[07f]|<0x0[08]>|\^M$"
+)
 _JUNK = re.compile(r"(?:\\x[0-9a-f]{2}|[^\x00-\x7f])+")
 
 
@@ -29,14 +35,21 @@ class Said(NamedTuple):
 
 def said(line: str) -> Said:
     """`line` is printable, so a junk byte in it is an escape."""
-    text, host_s = _without_junk(line.replace("\\x00", "")[:_LOOKED_AT]), None
+    text, host_s = _without_junk(without_codes(line)[:_LOOKED_AT].lstrip()), None
     if stamp := _HOST_STAMP.match(text):
         text, host_s = _without_junk(text[stamp.end() :]), _seconds(stamp)
     if level := _LEVEL.match(text):
         text = text[level.end() :]
     if "[" in text and (stamp := _KERNEL_STAMP.search(text)):
-        return Said(text[stamp.end() :].rstrip(), text[: stamp.start()], host_s, float(stamp[1]))
-    return Said(text.rstrip(), "", host_s, None)
+        return Said(
+            text[stamp.end() :].strip(), text[: stamp.start()].strip(), host_s, float(stamp[1])
+        )
+    return Said(text.strip(), "", host_s, None)
+
+
+def without_codes(line: str) -> str:
+    """Without colours, cursor movements, window titles and NULs."""
+    return _TERMINAL_CODES.sub("", line)
 
 
 def _without_junk(text: str) -> str:

@@ -21,6 +21,8 @@ _QUOTES_TEXT = re.compile(
 )
 _QUOTE_OPENS = re.compile(r"""(?:["'`]|\.(?:log|txt):(?:\d+:)?) ?$""")
 _PROMPT_MARK = re.compile(r"[#$%>]|^\(initramfs|^barebox")
+_PROGRESS = re.compile(r".*(?:\.\.\.|##) *|Loading: [*#T ]*")
+_REMEMBERED_CRASHES = 1000
 _DIGITS = re.compile(r"\d+")
 
 
@@ -34,6 +36,7 @@ class Meaning(NamedTuple):
     warning: bool = False  # it opens a kernel warning, which is no crash
     shows_life: bool = False  # a prompt, a new stage or a service that starts
     ends_boot: bool = False  # it announces a restart or a halt
+    is_before: bool = False  # its stage or prompt is in `said.before`
 
     @property
     def fatal(self) -> bool:
@@ -59,6 +62,7 @@ class BootWatcher:
 
     def _forget_boot(self, state: State) -> None:
         self._running = state
+        self._crash_times: dict[str, float | None] = {}  # by text
         self._reached: dict[str, str] = {}  # each stage's first line
         self._crash: Severity | None = None  # of one that no life has followed
         self._command = ""  # the last one typed at a prompt
@@ -69,6 +73,10 @@ class BootWatcher:
         return State.CRASHED if self._crash else self._running
 
     @property
+    def state_but_for_crash(self) -> State:
+        return self._running
+
+    @property
     def stage(self) -> str | None:
         """The last that this boot has reached."""
         return next(reversed(self._reached), None)
@@ -76,10 +84,12 @@ class BootWatcher:
     def feed(self, line: str) -> Meaning:
         words = said(line)
         # A kernel message may break in on a prompt, which then counts first.
-        earlier = self._prompt(words, words.before.rstrip()) if words.before else None
+        earlier = self._prompt(words, words.before) if words.before else None
         meaning = self._read(words) if words.text else None
         self._previous = words.text or self._previous
-        return meaning or earlier or Meaning(words)
+        if meaning and earlier and earlier.stage and meaning.crash:
+            return meaning._replace(stage=earlier.stage, is_before=True)
+        return meaning or (earlier._replace(is_before=True) if earlier else Meaning(words))
 
     def _read(self, words: Said) -> Meaning | None:
         text = words.text
@@ -90,6 +100,10 @@ class BootWatcher:
         if words.before and _QUOTE_OPENS.search(words.before):
             return None
         if kind := signs.CRASHES.find(text):
+            return self._crashed(words, kind)
+        # A bootloader that crashes does not first finish its line of progress.
+        progress = None if self._in_linux or words.kernel_s else _PROGRESS.match(text)
+        if progress and (kind := signs.CRASHES.find(text[progress.end() :])):
             return self._crashed(words, kind)
         if any(matches(text) for matches in self._crash_patterns):
             return self._crashed(words, signs.TAUGHT_CRASH)
@@ -104,6 +118,8 @@ class BootWatcher:
         return not _LINUX_STAGES.isdisjoint(self._reached)
 
     def _crashed(self, words: Said, kind: CrashKind) -> Meaning | None:
+        if self._is_told_again(words):
+            return None
         if kind.severity == Severity.WARNING:
             return Meaning(words, warning=True)
         if kind.name.startswith("bootloader") and self._in_linux and not self._has_ended:
@@ -116,6 +132,13 @@ class BootWatcher:
         elif kind.severity == Severity.SEVERE and not is_replayed:
             self._crash = self._crash or kind.severity
         return Meaning(words, crash=kind)
+
+    def _is_told_again(self, words: Said) -> bool:
+        """By `dmesg` or a late console: the same words, with the same time or with none."""
+        first_s = self._crash_times.get(words.text)
+        if len(self._crash_times) < _REMEMBERED_CRASHES:
+            self._crash_times.setdefault(words.text, words.kernel_s)
+        return first_s is not None and words.kernel_s in (None, first_s)
 
     def _at_stage(self, words: Said, stage: str) -> Meaning | None:
         if stage == "bootloader" and _ASKS_VERSION.search(self._previous):
