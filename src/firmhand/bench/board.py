@@ -9,6 +9,7 @@ from pathlib import Path
 
 from firmhand.bench.console import Console
 from firmhand.bench.elves import Elves
+from firmhand.bench.linux.board import LinuxBoard
 from firmhand.bench.mcu import Mcu
 from firmhand.bench.monitors.group import Monitors
 from firmhand.bench.probe_link import ProbeLink
@@ -25,6 +26,7 @@ _CONDITION_POLL_S = 0.002
 _YIELD_S = 0.01  # to a call that has the lease or waits for it
 _REATTACH_S = 2.0
 _PROBE_KEYS = {"chip", "backend", "probe", "wire", "clock_hz"}
+_LINE_KEYS = {"login_prompt", "shell_prompt", "uboot_prompt", "crash_patterns"}
 
 
 class Board:
@@ -42,6 +44,7 @@ class Board:
         self.monitors = Monitors(name, journal)
         self.mcu = self._new_mcu()
         self.console = self._new_console()
+        self.linux = self._new_linux()
         self._lease = threading.Lock()
         self._lessee: threading.Thread | None = None  # that of the call which holds it
         self._queue: list[object] = []  # calls that wait for it
@@ -72,6 +75,14 @@ class Board:
             return None
         return Console(self.name, self.config.console, self.config, self._journal, self._project)
 
+    def _new_linux(self) -> LinuxBoard | None:
+        if not self.console:
+            return None
+        self.console.interpreter = None
+        if not self.config.is_linux:
+            return None
+        return LinuxBoard(self.name, self.console, lambda: self.config, self._journal)
+
     def reconfigure(self, config: BoardConfig) -> None:
         """Touch only the links whose settings have changed."""
         before = self.config
@@ -81,6 +92,10 @@ class Board:
             if self.console:
                 self.console.close()
             self.console = self._new_console()
+        if changed & {"console", "baud"} or config.is_linux != before.is_linux:
+            self.linux = self._new_linux()
+        elif self.linux and changed & _LINE_KEYS:
+            self.linux.reconfigure()
         if changed & _PROBE_KEYS:
             self._is_outdated = True  # the lease may be held by a flash, or by a probe that hangs
             self._wake.set()
@@ -89,6 +104,8 @@ class Board:
 
     @property
     def state_name(self) -> str:
+        if self.linux:
+            return str(self.linux.state)
         state = None if self._is_outdated else self.mcu.state
         return state.name if state else "disconnected" if self.config.has_probe else "unknown"
 
@@ -96,6 +113,8 @@ class Board:
         state, problem = self.mcu.state, self.mcu.link.problem
         if self.released:
             parts = ["disconnected, until `connect`"]
+        elif self.linux:
+            parts = [self.linux.describe(), f"its core is {state}" if state else ""]
         elif state:
             parts = [str(state), self.mcu.firmware_summary]
         elif not self.config.has_probe:

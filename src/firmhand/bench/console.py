@@ -5,7 +5,9 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
+from firmhand.bench.backoff import Backoff
 from firmhand.bench.device_lock import DeviceLock
 from firmhand.config.project import BoardConfig
 from firmhand.console.lines import Line, LineSplitter
@@ -16,10 +18,23 @@ from firmhand.model.events import Event, Kind, Source
 from firmhand.model.stream import Stream
 from firmhand.model.text import printable
 
-_FIRST_RETRY_S = 1.0
-_LAST_RETRY_S = 30.0
 _QUIET_S = 0.05  # longer than a USB serial adapter holds bytes back
 _SETTLE_LIMIT_S = 0.5
+
+
+class Interpreter(Protocol):
+    """Journals a console's lines in its place, knowing more of what they mean."""
+
+    def take(self, data: bytes, lines: list[Line], unfinished: Line | None) -> None: ...
+
+    def shown(self, unfinished: Line) -> Line | None: ...
+
+    def tick(self) -> None:
+        """Called after each read, whether or not anything came."""
+
+    def link_opened(self) -> None: ...
+
+    def link_closed(self, *, on_purpose: bool) -> None: ...
 
 
 class Console:
@@ -35,9 +50,12 @@ class Console:
         self._device: DeviceLock | None = None
         self._reader: threading.Thread | None = None
         self._closing = threading.Event()
+        self._backoff = Backoff()
         self._lines_lock = threading.Lock()
         self._splitter = LineSplitter()
         self._last_byte_s = 0.0
+        self.interpreter: Interpreter | None = None
+        self.sendings = 0
         self.listeners: list[Callable[[bytes], None]] = []  # of raw bytes; they must not block
         self.person_present = False  # at `firmhand terminal`, so firmhand types nothing
 
@@ -61,7 +79,7 @@ class Console:
             self._device = self._device or DeviceLock(
                 "console", identity, self.address, self._project, self._board
             )
-            self._stream = streams.open_stream(self.address, self._config.baud)
+            stream = streams.open_stream(self.address, self._config.baud)
         except FirmhandError as error:
             self.problem = error.seen
             if self._reader is None:
@@ -71,25 +89,29 @@ class Console:
         self._last_byte_s = time.monotonic()
         dtr = f" at {self._config.baud} baud, which raises DTR and RTS" if self.is_local else ""
         self._note(Kind.LINK, f"opened {self.address}{dtr}")
-        return self._stream
+        if (gap_s := self._backoff.connected()) is not None:
+            self._note(Kind.GAP, f"the console is back; its output of {gap_s:.1f} s was missed")
+        if self.interpreter:
+            self.interpreter.link_opened()
+        self._stream = stream
+        return stream
 
     def _keep_reading(self) -> None:
-        retry_at, delay_s = 0.0, _FIRST_RETRY_S
         while not self._closing.is_set():
             if stream := self._stream:
                 try:
                     self._take(stream.read())
                 except OSError as error:
+                    self._backoff.lost()
                     self._drop(stream, error)
-                    retry_at = time.monotonic() + delay_s
-            elif time.monotonic() < retry_at:
+            elif not self._backoff.is_due:
                 self._closing.wait(_QUIET_S)
             else:
                 with self._link_lock, contextlib.suppress(FirmhandError):
                     if self._stream is None:
                         self._connect()
-                delay_s = _FIRST_RETRY_S if self._stream else min(2 * delay_s, _LAST_RETRY_S)
-                retry_at = time.monotonic() + delay_s
+                if self._stream is None:
+                    self._backoff.put_off()
 
     def _take(self, data: bytes) -> None:
         if data:
@@ -97,17 +119,26 @@ class Console:
             for listener in self.listeners.copy():
                 listener(data)
             with self._lines_lock:
-                self._record(self._splitter.feed(data, time.time()))
+                self._record(self._splitter.feed(data, time.time()), data)
+        if self.interpreter:
+            self.interpreter.tick()
 
     def _drop(self, stream: Stream, error: OSError) -> None:
         self.problem = f"{self.address} was lost ({printable(str(error))})."
-        self._stream = None
-        stream.close()
-        self.finish_line()
-        self._note(Kind.LINK_LOST, f"the console {self.problem} Output is missed until it is back.")
+        with self._link_lock:
+            self._stream = None
+            stream.close()
+            self.finish_line()
+            missed = "Output is missed until it is back."
+            self._note(Kind.LINK_LOST, f"the console {self.problem} {missed}")
+            if self.interpreter:
+                self.interpreter.link_closed(on_purpose=False)
 
-    def _record(self, lines: list[Line]) -> None:
-        self._journal.extend([self._event(line) for line in lines])
+    def _record(self, lines: list[Line], data: bytes = b"") -> None:
+        if self.interpreter:
+            self.interpreter.take(data, lines, self._splitter.unfinished)
+        else:
+            self._journal.extend([self._event(line) for line in lines])
 
     def _event(self, line: Line) -> Event:
         return Event(0, line.time, self._board, Source.CONSOLE, Kind.LINE, line.text)
@@ -119,6 +150,8 @@ class Console:
         """The journal's cursor and the line after it, taken together so that none is missed."""
         with self._lines_lock:
             line = self._splitter.unfinished
+            if line and self.interpreter:
+                line = self.interpreter.shown(line)
             return self._journal.cursor, self._event(line) if line else None
 
     def finish_line(self) -> None:
@@ -133,8 +166,17 @@ class Console:
                 return
             time.sleep(_QUIET_S / 5)
 
+    def check_no_person(self) -> None:
+        if self.person_present:
+            raise FirmhandError(
+                "person_present",
+                f"A person has the terminal of {self._board}, so firmhand types nothing there.",
+                "Ask them to leave `firmhand terminal`. `timeline` and `wait_for` still work.",
+            )
+
     def send(self, data: bytes) -> None:
         stream = self.open()
+        self.sendings += 1
         try:
             stream.write(data)
         except OSError as error:
@@ -156,6 +198,8 @@ class Console:
                 stream.close()
                 self.finish_line()
                 self._note(Kind.LINK, f"closed {self.address}")
+            if self.interpreter:
+                self.interpreter.link_closed(on_purpose=True)
             self._release_device()
 
     def _release_device(self) -> None:

@@ -97,6 +97,8 @@ def wait(
             for event in journal.after(cursor, ours, head):
                 if is_news(event):
                     return outcome("found", event)
+                if event.kind == Kind.FAULT and board.linux and wanted.state == "crashed":
+                    return outcome("found", event)  # though it may have restarted by now
                 if event.kind == Kind.FAULT or (event.kind == Kind.STOP and not ending):
                     ending = ("crashed" if event.kind == Kind.FAULT else "stopped", event)
                 elif event.kind in (Kind.RUN, Kind.RESET) and not _is_crashed(board):
@@ -108,8 +110,10 @@ def wait(
             values = board.monitors.values(started_s) if wanted.pattern else []
             if value := next(filter(wanted.is_met_by, values), None):
                 return outcome("found", value)
-            is_fresh = board.mcu.observed_s >= started_s
-            if is_fresh and wanted.state in (board.state_name, _is_crashed(board) and "crashed"):
+            is_fresh = bool(board.linux) or board.mcu.observed_s >= started_s
+            core = board.mcu.state.name if board.linux and board.mcu.state else ""
+            states = (board.state_name, core, _is_crashed(board) and "crashed")
+            if is_fresh and wanted.state in states:
                 return outcome("found", None)
             if ending is None and _is_crashed(board):
                 ending = ("crashed", None)
@@ -126,7 +130,7 @@ def wait(
 
 def _is_crashed(board: Board) -> bool:
     state = board.mcu.state
-    return bool(state and state.crash)
+    return bool((state and state.crash) or (board.linux and board.linux.tracker.is_dead))
 
 
 def last_lines(

@@ -25,7 +25,7 @@ from firmhand.ops.saved import Saved
 from firmhand.ops.subject import Live
 
 CALL_DEADLINE_S = 600.0
-_CONTENT_ARGUMENTS = ("text", "hex", "words")  # bulky, and maybe a password
+_CONTENT_ARGUMENTS = ("text", "hex", "words", "command")  # bulky, and maybe a password
 
 
 class Dispatcher:

@@ -1,8 +1,11 @@
 """Every operation, by subject. Importing a module registers its operations."""
 
 from firmhand.ops.operations import (
+    boot_marks,
+    boots,
     breakpoints,
     checks,
+    commands,
     console,
     diagnosis,
     disassembly,
@@ -19,6 +22,7 @@ from firmhand.ops.operations import (
     sending,
     setup,
     stack,
+    switches,
     symbols,
     values,
     verify,
@@ -26,8 +30,11 @@ from firmhand.ops.operations import (
 )
 
 __all__ = [
+    "boot_marks",
+    "boots",
     "breakpoints",
     "checks",
+    "commands",
     "console",
     "diagnosis",
     "disassembly",
@@ -44,6 +51,7 @@ __all__ = [
     "sending",
     "setup",
     "stack",
+    "switches",
     "symbols",
     "values",
     "verify",

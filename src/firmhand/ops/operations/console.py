@@ -2,13 +2,14 @@
 
 import itertools
 from concurrent.futures import wait as wait_for_futures
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from firmhand.bench import waiting
+from firmhand.bench import boots, waiting
 from firmhand.bench.board import Board
+from firmhand.bench.linux.tracker import State
 from firmhand.bench.stop_report import StopReport, report_stop
 from firmhand.config.values import AnyCase
 from firmhand.journal.pattern import Pattern
@@ -22,6 +23,7 @@ from firmhand.model.text import clipped, printable, suggestion
 from firmhand.ops import monitoring
 from firmhand.ops.arguments import (
     PATTERN_HELP,
+    BootNumber,
     Commas,
     Count,
     Seconds,
@@ -33,8 +35,16 @@ from firmhand.ops.registry import BoardName, Result, operation
 
 MAX_TIMELINE_CHARACTERS = 16_000
 _SHOWN_OF_A_LINE = 400
+_NEEDS_TYPING = {
+    State.LOGIN: "Waiting types nothing: `connect` or `run_command` logs in.",
+    State.UNKNOWN: "Waiting types nothing: `connect` asks the board for its state.",
+}
 
 Since = Annotated[Count | None, doc("A cursor from an earlier result.")]
+StateName = Literal[
+    "running", "halted", "crashed",
+    "active", "login", "uboot", "booting", "maskrom", "off", "hung", "disconnected", "unknown",
+]  # fmt: skip
 Expect = Annotated[
     str | None,
     doc(
@@ -46,7 +56,7 @@ Expect = Annotated[
 def quoted(event: Event) -> str:
     """A device's words are set off by a bar, so that they cannot pass for ours."""
     text = clipped(event.text, _SHOWN_OF_A_LINE)
-    if event.kind == Kind.LINE:
+    if event.kind in (Kind.LINE, Kind.PRINTED):
         source = "" if event.source == Source.CONSOLE else f"{event.source} "
         return f"{source}| {text}" + ("" if event.cursor else " (unfinished)")
     if event.kind == Kind.VALUE:
@@ -83,6 +93,7 @@ def timeline(
         doc("Any of console, core, probe, operation, what is monitored, and board names."),
     ] = None,
     since: Since = None,
+    boot: BootNumber = None,
     pattern: Annotated[str | None, doc(PATTERN_HELP)] = None,
     limit: Annotated[Count, Field(ge=1, le=1000)] = 50,
     board: Annotated[str | None, doc("Only this board.")] = None,
@@ -91,6 +102,8 @@ def timeline(
     `since`. Lines after a | are the device's own words."""
     bench, journal = call.bench, call.bench.journal
     wanted = _filter(call, [*(sources or []), *([bench.board(board).name] if board else [])])
+    if boot is not None and len(wanted.boards) != 1:
+        wanted = replace(wanted, boards=[bench.board(board).name])
     search = Pattern(pattern) if pattern else None
     _check_cursor(call, since)
     boards = [b for b in bench.boards.values() if not wanted.boards or b.name in wanted.boards]
@@ -99,16 +112,21 @@ def timeline(
             each.listen()
             each.console.settle()
     unfinished = [line for each in boards for line in each.unfinished()[1]]
-    head = journal.cursor
+    head, start = journal.cursor, since or 0
+    if boot is not None:
+        kept = boots.find(journal, boards[0].name, boot)
+        start = max(start, kept.boot.after)
+        if kept.up_to is not None:
+            head, unfinished = kept.up_to, []
 
     def matches(event: Event) -> bool:
         call.deadline.check()
         return wanted.passes(event) and (search is None or search.found_in(event.text))
 
     if since is None:
-        stream = itertools.chain(unfinished, journal.latest(wanted, up_to=head))
+        stream = itertools.chain(unfinished, journal.latest(wanted, start, head))
     else:
-        stream = itertools.chain(journal.after(since, wanted, head), unfinished)
+        stream = itertools.chain(journal.after(start, wanted, head), unfinished)
     events: list[Event] = []
     room, cut = MAX_TIMELINE_CHARACTERS, False
     for event in filter(matches, stream):
@@ -190,9 +208,10 @@ class Waited(Result):
 
 def expectation(target: Target, expect: str | None) -> waiting.Wanted | None:
     """Checked before anything is changed."""
+    board = target.board
     if expect is None:
         return None
-    if expect.lower() in ("fault", "crash") and target.board.config.has_probe:
+    if expect.lower() in ("fault", "crash") and (board.config.has_probe or board.linux):
         return waiting.Wanted(event=Kind.FAULT)
     wanted = waiting.Wanted(Pattern(expect))
     monitoring.ensure_heard(target)
@@ -225,12 +244,16 @@ def wait(
         silence = f" There has been no output since {origin}." if is_silent else ""
         summary = f"timeout: no {goal} within {timeout_s:g} s.{silence}"
     else:
-        what = event.text if event else str(board.mcu.state)
+        what = (
+            event.text if event else str(board.linux.describe() if board.linux else board.mcu.state)
+        )
         summary = f"Gave up waiting for {goal}: {what}."
     match = event if outcome.end == "found" else None
     advice = "Call `diagnose` for the cause." if outcome.end == "crashed" else ""
     if outcome.end == "timeout" and not wanted.state and not wanted.event:
         advice = _what_was_heard(target, outcome.lines)
+    if outcome.end == "timeout" and wanted.state and board.linux:
+        advice = _NEEDS_TYPING.get(board.linux.state, "")
     is_about_a_stop = outcome.end == "stopped" or wanted.state == "halted" or wanted.event == "stop"
     has_stopped = is_about_a_stop and board.mcu.is_halted and not board.busy_with
     stop = report_stop(target.mcu) if has_stopped and target.mcu.is_halted else None
@@ -266,7 +289,7 @@ def wait_for(
     call: Call,
     pattern: Annotated[str | None, doc(f"Output to wait for. {PATTERN_HELP}")] = None,
     *,
-    state: Annotated[Literal["running", "halted", "crashed"] | None, AnyCase] = None,
+    state: Annotated[StateName | None, AnyCase] = None,
     event: Annotated[Literal["fault", "reset", "stop", "link_lost"] | None, AnyCase] = None,
     source: Annotated[str | None, doc("Only this source of `timeline`.")] = None,
     since: Since = None,
@@ -286,9 +309,26 @@ def wait_for(
     )
     target = call.on(board or next(iter(named.boards), None))
     target.board.check_not_released()
+    if state:
+        _check_state(target.board, state)
+    if target.board.linux and (state or event):
+        target.board.listen()
     if not state and not event:
         _listen(target, next(iter(named.sources), None))
     return wait(target, wanted, timeout_s, since)
+
+
+def _check_state(board: Board, state: str) -> None:
+    of_a_core = (
+        ["running", "halted", "crashed"] if board.config.has_probe or not board.linux else []
+    )
+    possible = list(dict.fromkeys([*of_a_core, *(State if board.linux else ())]))
+    if state not in possible:
+        raise bad_argument(
+            f"{board.name} is never `{state}`, as it is {'' if board.linux else 'not '}set up as a "
+            "Linux board.",
+            f"Its states are: {', '.join(possible)}.",
+        )
 
 
 def _listen(target: Target, source: str | None) -> None:

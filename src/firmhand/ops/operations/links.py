@@ -12,6 +12,7 @@ from firmhand.ops.call import Target
 from firmhand.ops.operations.setup import identify
 from firmhand.ops.policy.request import Request
 from firmhand.ops.registry import Result, operation
+from firmhand.ops.typing_at import find_state
 
 MAX_CLAIM_S = 24 * 3600
 
@@ -80,7 +81,8 @@ def _connect(target: Target, mode: str) -> Connected:
     board.released = False
     if not board.config.has_probe and board.console:
         board.console.open()
-        return Connected(None, None, None, None, board.console.address, [])
+        obstacles = find_state(target, log_in=True)
+        return Connected(None, None, None, None, board.console.address, obstacles)
     connection = target.mcu.connection
     board.listen()
     notes = _caveats(connection, board.config.chip, board.config.clock_hz)

@@ -22,8 +22,8 @@ from firmhand.ops.arguments import (
 )
 from firmhand.ops.call import Target
 from firmhand.ops.operations.console import Expect, Waited, expectation, quoted, wait
-from firmhand.ops.policy.request import Request
 from firmhand.ops.registry import Result, operation
+from firmhand.ops.typing_at import permit_text
 
 MAX_SENT_BYTES = 65_536
 _REPLY_S = 0.3
@@ -78,7 +78,9 @@ def send_console(
         monitoring.start_rtt(target)
     wanted = expectation(target, expect)
     shown = clipped(printable(repr(text) if text is not None else f"hex {hex}"), 200)
-    if any(_PASSWORD_PROMPT.search(prompt.text) for prompt in board.unfinished()[1]):
+    typed = data.decode(errors="replace")
+    has_password = board.linux and board.linux.ear.redacted(typed) != typed
+    if has_password or any(_PASSWORD_PROMPT.search(line.text) for line in board.unfinished()[1]):
         shown = "(hidden)"
     if by_rtt:
         _send_by_rtt(target, channel or 0, data, shown, timeout_s)
@@ -93,8 +95,9 @@ def send_console(
 
 def _send_by_console(target: Target, data: bytes, shown: str) -> None:
     board, console = target.board, target.require_console()
-    target.permit(Request(Effect.WRITE, f"send {shown} to the console", by_console=True))
+    permit_text(target, data.decode(errors="replace"), f"send {shown} to the console")
     target.lease()
+    console.check_no_person()  # one may have come while this call waited
     was_open = console.is_open
     console.open()
     board.set_mark(settled=not was_open, new_line=True)
