@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -44,6 +45,9 @@ def end_program(process: "subprocess.Popen[bytes]") -> None:
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+_PROBE_EVERY_S = 5
+
+
 def start_module(
     module: str, *arguments: str, cwd: Path, log: IO[bytes] | None = None, piped: bool = False
 ) -> "subprocess.Popen[bytes]":
@@ -67,6 +71,18 @@ def keep_modem_lines_on_close(port: Any) -> None:
         attributes = termios.tcgetattr(port.fileno())
         attributes[2] &= ~termios.HUPCL
         termios.tcsetattr(port.fileno(), termios.TCSANOW, attributes)
+
+
+def notice_silent_loss(connection: socket.socket) -> None:
+    """A pulled cable closes nothing, and by default goes unnoticed for two hours."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if sys.platform == "darwin":
+        idle = socket.TCP_KEEPALIVE
+    else:
+        idle = socket.TCP_KEEPIDLE
+    timing = {idle: _PROBE_EVERY_S, socket.TCP_KEEPINTVL: _PROBE_EVERY_S, socket.TCP_KEEPCNT: 3}
+    for option, value in timing.items():
+        connection.setsockopt(socket.IPPROTO_TCP, option, value)
 
 
 def serial_access_hint() -> str:

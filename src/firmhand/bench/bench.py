@@ -9,8 +9,9 @@ from typing import Self
 from firmhand.bench.board import Board
 from firmhand.bench.claims import Claims
 from firmhand.bench.switches import Switches
+from firmhand.config.loading import ProjectFiles
 from firmhand.config.paths import PROJECT_FILE, runtime_folder
-from firmhand.config.project import ProjectConfig, parse, read_text
+from firmhand.config.project import ProjectConfig
 from firmhand.journal.store import Journal
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable, suggestion
@@ -32,20 +33,20 @@ class Bench:
         self.switches = Switches(self.project, self.journal)
         self.editing = threading.Lock()
         self._probe_idle_s = probe_idle_s
-        self._text = ""
+        self._files = ProjectFiles(self.project)
         self._reconciling = threading.Lock()
 
     def refresh(self) -> None:
         """Bring the boards into line with the project file."""
-        if read_text(self.project_file) == self._text:
+        if ProjectFiles.read(self.project) == self._files:
             return
         with self._reconciling:
-            text = read_text(self.project_file)
-            config = parse(ProjectConfig, text, self.project_file)
+            files = ProjectFiles.read(self.project)
+            config = files.parse()
             for name in self.boards.keys() - config.boards.keys():
                 self.boards[name].close("it has left the project file", _CLOSE_WAIT_S)
             self.boards = {name: self._board_for(name, config) for name in config.boards}
-            self.config, self._text = config, text
+            self.config, self._files = config, files
 
     def _board_for(self, name: str, config: ProjectConfig) -> Board:
         if board := self.boards.get(name):

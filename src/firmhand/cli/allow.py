@@ -10,8 +10,8 @@ import click
 from firmhand.cli.options import PROJECT, common, parse_rights
 from firmhand.client import Client
 from firmhand.config import grants, programs
-from firmhand.config.paths import PROJECT_FILE, find_project
-from firmhand.config.project import ProjectConfig, load
+from firmhand.config.loading import ProjectFiles
+from firmhand.config.paths import find_project
 from firmhand.model.effects import ACTUATORS, RIGHTS, Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.periods import parse_period_s
@@ -88,7 +88,7 @@ def _grant(project: Path, rights: list[str], board: str | None, period_s: int | 
 
 
 def _accept_programs(project: Path, board: str | None) -> None:
-    boards = load(ProjectConfig, project / PROJECT_FILE).boards
+    boards = ProjectFiles.read(project).parse().boards
     if board and board not in boards:
         raise click.UsageError(f"There is no board called {board}. {suggestion(board, boards)}")
     named = [
@@ -101,7 +101,7 @@ def _accept_programs(project: Path, board: str | None) -> None:
 
 
 def _accept_edits(project: Path) -> None:
-    config = load(ProjectConfig, project / PROJECT_FILE)
+    config = ProjectFiles.read(project).parse()
     for loss in grants.dropped(grants.read_accepted(project), config):
         click.echo(f"No longer in force: {loss}")
     grants.write_accepted(project, grants.restrictions_of(config))

@@ -10,6 +10,7 @@ from firmhand.config.switches import Line
 from firmhand.config.values import AnyCase, Number
 
 Part = Literal["loader", "full", "kernel"]
+Entry = Literal["maskrom", "recovery", "off", "none"]
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 FILE_PLACEHOLDERS = ("image", "loader")
 USB_PLACEHOLDERS = ("usb_path", "usb_serial", "usb_bus", "usb_device")
@@ -37,15 +38,15 @@ def _command(text: str) -> str:
     return text
 
 
-_SshName = Annotated[Line, AfterValidator(_ssh_name)]
+SshName = Annotated[Line, AfterValidator(_ssh_name)]
 _Command = Annotated[Line, AfterValidator(_command)]
 
 
 class FlashConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    host: _SshName | None = None  # the dev host; without one, this computer
-    user: _SshName | None = None
+    host: SshName | None = None  # the dev host; without one, this computer
+    user: SshName | None = None
     port: Annotated[Number, Field(ge=1, le=65535)] | None = None
     ssh_config: Line | None = None
     tool: _Command | None = None  # put before each command
@@ -54,7 +55,7 @@ class FlashConfig(BaseModel):
     loader_cmd: _Command | None = None
     full_image_cmd: _Command | None = None
     kernel_image_cmd: _Command | None = None
-    enter: Annotated[Literal["maskrom", "recovery", "uboot", "off", "none"], AnyCase] | None = None
+    enter: Annotated[Entry, AnyCase] | None = None
     usb_devices: Line = "/sys/bus/usb/devices"
 
     def command(self, part: Part) -> str | None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import re2
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
+from firmhand.config.values import Number
 from firmhand.model.text import printable
 
 CTRL_C = "\x03"
@@ -64,4 +65,6 @@ Keystrokes = Annotated[
 ]
 InterruptStrategy = Annotated[str, AfterValidator(_strategy)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
+HangTimeout = Annotated[float, Field(gt=0, le=86_400)]
+BootCount = Annotated[Number, Field(ge=0, le=10_000)]
 Similarity = Annotated[float, Field(ge=0, le=1)]

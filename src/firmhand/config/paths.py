@@ -5,12 +5,17 @@ import os
 from pathlib import Path
 
 PROJECT_FILE = "firmhand.toml"
+TARGET_FILE = ".target.toml"
 
 
 def find_project(start: Path) -> Path:
     """The nearest folder, from `start` upwards, that has a project file; or else `start`."""
     start = start.resolve()
-    return next((dir for dir in (start, *start.parents) if (dir / PROJECT_FILE).is_file()), start)
+    return next((folder for folder in (start, *start.parents) if project_files(folder)), start)
+
+
+def project_files(folder: Path) -> list[Path]:
+    return [folder / name for name in (PROJECT_FILE, TARGET_FILE) if (folder / name).is_file()]
 
 
 def runtime_folder(project: Path) -> Path:

@@ -63,15 +63,17 @@ def _board_name(name: str) -> str:
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1024)]
 FilePath = Annotated[Text, AfterValidator(_portable_path)]
+BoardName = Annotated[str, AfterValidator(_board_name)]
+Baud = Annotated[Number, Field(gt=0, le=100_000_000)]
 Deniable = Annotated[Literal["control", "write", "flash", "unchecked", "host"], AnyCase]
 Denials = Annotated[tuple[Deniable, ...], OneOrMany]
 
 
-class _Table(BaseModel):
+class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class ProtectedRange(_Table):
+class ProtectedRange(Table):
     at: Annotated[Number, Field(ge=0, lt=ADDRESS_SPACE)]
     length: Annotated[Number, Field(gt=0, le=ADDRESS_SPACE)]
 
@@ -80,7 +82,7 @@ class ProtectedRange(_Table):
         return Span.at(self.at, self.length)
 
 
-class BoardConfig(_Table):
+class BoardConfig(Table):
     chip: Text | None = None
     backend: Annotated[Literal["pyocd"], AnyCase] = "pyocd"
     probe: Annotated[Text, BeforeValidator(_quoted)] | None = None
@@ -91,7 +93,7 @@ class BoardConfig(_Table):
     svd: FilePath | None = None
     crystal_hz: Annotated[Number, Field(ge=1_000, le=1_000_000_000)] | None = None
     console: Annotated[Text, AfterValidator(_console_address)] | None = None
-    baud: Annotated[Number, Field(gt=0, le=100_000_000)] = 115_200
+    baud: Baud = 115_200
     actuators: bool = False
     protected: Annotated[tuple[ProtectedRange, ...], OneOrMany] = ()
     deny: Denials = ()
@@ -104,8 +106,8 @@ class BoardConfig(_Table):
     uboot_prompt: linux_values.Prompt = None
     interrupt_char: linux_values.Keystrokes = linux_values.CTRL_C  # the characters to type
     interrupt_strategy: linux_values.InterruptStrategy = linux_values.FLOOD
-    hang_timeout_s: Annotated[float, Field(gt=0, le=86_400)] = 60
-    kept_boots: Annotated[Number, Field(ge=0, le=10_000)] = 10
+    hang_timeout_s: linux_values.HangTimeout = 60
+    kept_boots: linux_values.BootCount = 10
     reference_log: FilePath | None = None
     stage_threshold: linux_values.Similarity = 0.45
     crash_threshold: linux_values.Similarity = 0.5
@@ -149,13 +151,13 @@ class BoardConfig(_Table):
         return f"tcp://{place}".replace("//localhost:", "//127.0.0.1:")
 
 
-class UserConfig(_Table):
+class UserConfig(Table):
     format: Annotated[int, Field(ge=1)] = FORMAT
     deny: Denials = ()
 
 
 class ProjectConfig(UserConfig):
-    boards: dict[Annotated[str, AfterValidator(_board_name)], BoardConfig] = {}
+    boards: dict[BoardName, BoardConfig] = {}
 
 
 _Config = TypeVar("_Config", bound=UserConfig)
@@ -171,23 +173,27 @@ def read_text(path: Path) -> str:
     if not path.exists():
         return ""
     if path.stat().st_size > MAX_FILE_BYTES:
-        raise _invalid(path, f"It is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+        raise invalid(path, f"It is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
     try:
         return path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise _invalid(path, "It is not UTF-8 text; save it with that encoding.") from None
+        raise invalid(path, "It is not UTF-8 text; save it with that encoding.") from None
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = f"; {_WINDOWS_PATHS}" if "\\" in text else ""
+        raise invalid(path, f"It is not valid TOML: {error}{hint}.") from None
+    except RecursionError:
+        raise invalid(path, "It is nested too deeply.") from None
 
 
 def parse(kind: type[_Config], text: str, path: Path) -> _Config:
-    try:
-        document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        hint = f"; {_WINDOWS_PATHS}" if "\\" in text else ""
-        raise _invalid(path, f"It is not valid TOML: {error}{hint}.") from None
-    except RecursionError:
-        raise _invalid(path, "It is nested too deeply.") from None
+    document = parse_toml(text, path)
     if isinstance(version := document.get("format"), int) and version > FORMAT:
-        raise _invalid(path, f"It has format {version}, which needs a newer firmhand.")
+        raise invalid(path, f"It has format {version}, which needs a newer firmhand.")
 
     def known_beside(location: Location) -> list[str]:
         if len(location) > 3:
@@ -200,14 +206,14 @@ def parse(kind: type[_Config], text: str, path: Path) -> _Config:
         problems = explain(error, "key", known_beside)
         if kind is ProjectConfig and document.keys() & {"chip", "probe", "elf", "console"}:
             problems += " A board's keys go under a heading such as [boards.main]."
-        raise _invalid(path, problems) from None
+        raise invalid(path, problems) from None
 
 
 def load(kind: type[_Config], path: Path) -> _Config:
     return parse(kind, read_text(path), path)
 
 
-def _invalid(path: Path, problem: str) -> FirmhandError:
+def invalid(path: Path, problem: str) -> FirmhandError:
     return FirmhandError(
         "bad_config", f"{path.name}: {problem}", f"Correct {path}; the next call reads it again."
     )

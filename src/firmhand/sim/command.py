@@ -5,14 +5,16 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Literal, Protocol
 
 import click
 
 from firmhand.sim.boards import BOARDS, BUILT_IN
 from firmhand.sim.errors import SimulatorError
 
+_LINUX = "linux"
 _PORT = click.IntRange(0, 65535)
 _ANNOUNCEMENT = """\
 Simulating {board} until you press Ctrl-C. Put this in firmhand.toml:
@@ -23,19 +25,27 @@ probe = "{probe}"
 console = "{console}"
 
 To watch it or inject faults: python -m firmhand.sim.control {control} state"""
+_LINUX_ANNOUNCEMENT = """\
+Simulating a Linux board until you press Ctrl-C. Put this in firmhand.toml:
+
+{table}
+Its disk is {disk}"""
 
 
 @click.command()
 @click.option(
     "--board",
-    type=click.Choice(list(BOARDS), case_sensitive=False),
+    type=click.Choice([*BOARDS, _LINUX], case_sensitive=False),
     default=BUILT_IN.name,
     show_default=True,
     help="The default is built in; the others need QEMU.",
 )
 @click.option("--elf", type=click.Path(path_type=Path), help="Firmware to load and start.")
 @click.option(
-    "--port", type=_PORT, default=0, help="The probe's TCP port; any free one by default."
+    "--port",
+    type=_PORT,
+    default=0,
+    help="The probe's or relay's TCP port; any free one by default.",
 )
 @click.option("--console-port", type=_PORT, default=0, help="The UART's TCP port, likewise.")
 @click.option(
@@ -45,6 +55,12 @@ To watch it or inject faults: python -m firmhand.sim.control {control} state"""
     show_default=True,
     help="Bytes in a probe packet: 64 as on full-speed USB, 512 as on high-speed.",
 )
+@click.option(
+    "--shell", type=click.Choice(["busybox", "bash"]), default="busybox", help="Of the Linux board."
+)
+@click.option(
+    "--bootdelay", type=click.IntRange(0, 9), default=1, help="Of the Linux board, in seconds."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the addresses as one line of JSON.")
 @click.option("--until-stdin-closes", is_flag=True, help="End with the program that started it.")
 def sim(
@@ -53,27 +69,74 @@ def sim(
     port: int,
     console_port: int,
     packet_size: int,
+    shell: Literal["busybox", "bash"],
+    bootdelay: int,
     as_json: bool,
     until_stdin_closes: bool,
 ) -> None:
-    """Run a simulated board behind a virtual debug probe."""
+    """Run a simulated board: a chip behind a virtual debug probe, or Linux behind ser2net."""
     from firmhand.sim.listener import in_background
-    from firmhand.sim.simulator import open_simulator
 
+    if board == _LINUX and elf:
+        raise click.UsageError("The Linux board takes no --elf.")
+    opening = (
+        _linux_board(shell, bootdelay, port, console_port, as_json)
+        if board == _LINUX
+        else _chip(board, elf, port, console_port, packet_size, as_json)
+    )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with (
-            contextlib.suppress(KeyboardInterrupt),
-            open_simulator(BOARDS[board], elf, port, console_port, packet_size) as simulator,
-        ):
-            addresses = simulator.addresses
-            for_people = _ANNOUNCEMENT.format(board=board, **addresses)
-            click.echo(json.dumps(addresses) if as_json else for_people)
+        with contextlib.suppress(KeyboardInterrupt), opening as simulator:
             if until_stdin_closes:
                 in_background(_when_stdin_closes, simulator.stop)
             simulator.run()
     except (SimulatorError, OSError) as error:
         raise click.ClickException(str(error)) from error
+
+
+class _Running(Protocol):
+    def run(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+
+@contextlib.contextmanager
+def _chip(
+    board: str, elf: Path | None, port: int, console_port: int, packet_size: int, as_json: bool
+) -> Iterator[_Running]:
+    from firmhand.sim.simulator import open_simulator
+
+    with open_simulator(BOARDS[board], elf, port, console_port, packet_size) as simulator:
+        addresses = simulator.addresses
+        for_people = _ANNOUNCEMENT.format(board=board, **addresses)
+        click.echo(json.dumps(addresses) if as_json else for_people)
+        yield simulator
+
+
+@contextlib.contextmanager
+def _linux_board(
+    shell: Literal["busybox", "bash"], bootdelay_s: int, port: int, console_port: int, as_json: bool
+) -> Iterator[_Running]:
+    if not sys.platform.startswith("linux"):
+        raise SimulatorError("The Linux board runs only on Linux.")
+    import tomlkit
+
+    from firmhand.sim.linux.board import POWER, Setup, open_linux_board
+    from firmhand.sim.linux.images import System
+    from firmhand.sim.linux.parts import default_cache
+
+    setup = Setup(System(shell), bootdelay_s, console_port=console_port, relay_port=port)
+    with open_linux_board(setup, default_cache()) as board:
+        board.relay.set(POWER, True)
+        table = tomlkit.dumps({"boards": {"sim": board.settings}})
+        addresses = {
+            "console": board.ser2net.url,
+            "relay": board.relay.url,
+            "disk": str(board.disk),
+        }
+        for_people = _LINUX_ANNOUNCEMENT.format(table=table, disk=board.disk)
+        click.echo(json.dumps({**addresses, "project_file": table}) if as_json else for_people)
+        yield board
 
 
 def _when_stdin_closes(action: Callable[[], None]) -> None:

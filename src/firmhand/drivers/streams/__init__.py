@@ -1,13 +1,18 @@
-"""Serial ports and raw TCP."""
+"""Serial ports, raw TCP, telnet and RFC 2217."""
 
 from firmhand.drivers.streams.serial_port import SerialStream
 from firmhand.drivers.streams.tcp import TcpStream
+from firmhand.drivers.streams.telnet import TelnetStream
 from firmhand.model.stream import Stream
 
 
 def is_local(address: str) -> bool:
-    return not address.startswith("tcp://")
+    return "://" not in address
 
 
 def open_stream(address: str, baud: int) -> Stream:
-    return SerialStream(address, baud) if is_local(address) else TcpStream(address)
+    if is_local(address):
+        return SerialStream(address, baud)
+    if address.startswith("tcp://"):
+        return TcpStream(address)
+    return TelnetStream(address, baud if address.startswith("rfc2217://") else None)

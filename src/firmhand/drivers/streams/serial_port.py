@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import serial
 from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 from firmhand import system
 from firmhand.model.errors import FirmhandError
@@ -14,9 +15,28 @@ _WRITE_TIMEOUT_S = 30.0
 
 
 @dataclass(frozen=True)
+class UsbPort:
+    vendor: int
+    product: int
+    serial: str
+    socket: str  # where it is plugged in, such as 1-4.2
+    interface: int
+
+
+@dataclass(frozen=True)
 class PortInfo:
     device: str
     description: str
+    usb: UsbPort | None
+
+
+def _usb_port(port: ListPortInfo) -> UsbPort | None:
+    if port.vid is None or port.pid is None:
+        return None
+    # A location is SOCKET, or SOCKET:CONFIGURATION.INTERFACE on a device with several.
+    socket, _, function = (port.location or "").partition(":")
+    interface = int(function.rpartition(".")[2] or 0)
+    return UsbPort(port.vid, port.pid, port.serial_number or "", socket, interface)
 
 
 def find_ports() -> list[PortInfo]:
@@ -25,7 +45,8 @@ def find_ports() -> list[PortInfo]:
     for port in sorted(list_ports.comports()):
         usb = f"USB {port.vid:04x}:{port.pid:04x}" if port.vid is not None else ""
         words = [port.description.removeprefix("n/a"), usb, port.serial_number]
-        ports.append(PortInfo(port.device, printable(", ".join(filter(None, words)))))
+        description = printable(", ".join(filter(None, words)))
+        ports.append(PortInfo(port.device, description, _usb_port(port)))
     return ports
 
 

@@ -4,9 +4,10 @@ import select
 import socket
 from urllib.parse import urlsplit
 
+from firmhand import system
 from firmhand.model.errors import FirmhandError
 
-_TIMEOUT_S = 3.0
+TIMEOUT_S = 3.0
 _READ_WAIT_S = 0.05
 
 
@@ -14,7 +15,7 @@ class TcpStream:
     def __init__(self, address: str) -> None:
         url = urlsplit(address)
         try:
-            self._socket = socket.create_connection((url.hostname, url.port or 0), _TIMEOUT_S)
+            self._socket = socket.create_connection((url.hostname, url.port or 0), TIMEOUT_S)
         except (OSError, UnicodeError) as error:
             raise FirmhandError(
                 "console_unavailable",
@@ -22,7 +23,7 @@ class TcpStream:
                 "Check that its server is running, and `console` in firmhand.toml.",
             ) from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        system.notice_silent_loss(self._socket)
 
     def read(self) -> bytes:
         if not select.select([self._socket], [], [], _READ_WAIT_S)[0]:

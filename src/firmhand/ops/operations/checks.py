@@ -13,19 +13,22 @@ from firmhand.bench.board import Board
 from firmhand.bench.discovery import catalogue, find_ports
 from firmhand.bench.flash_plan import explain_unreadable
 from firmhand.bench.probe_link import choose_probe
-from firmhand.config.paths import user_file
+from firmhand.config.paths import project_files, user_file
 from firmhand.config.project import UserConfig, load
 from firmhand.firmware.vectors import vector_table_problem
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.probe import Catalogue
 from firmhand.model.text import count
-from firmhand.ops.arguments import Commas, doc
+from firmhand.ops import linux_checks
+from firmhand.ops.arguments import Commas, Length, doc
 from firmhand.ops.call import Call, Target
+from firmhand.ops.host_setup import HostSetup, write_host_setup
 from firmhand.ops.operations.setup import check_chip
 from firmhand.ops.registry import Result, operation
 
-CheckName = Literal["probe", "core", "flash", "elf", "console"]
+_ChipCheck = Literal["probe", "core", "flash", "elf", "console"]
+CheckName = Literal[_ChipCheck, "linux", "switches", "relay", "wiring"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,14 @@ class Checks(Result):
         return "\n".join([headline, *rows])
 
 
+@dataclass(frozen=True)
+class Checkup(Checks):
+    setup: HostSetup | None
+
+    def text(self) -> str:
+        return super().text() + (f"\n\n{self.setup.text()}" if self.setup else "")
+
+
 class _Skipped(Exception):
     pass
 
@@ -64,8 +75,14 @@ def _check(name: str, examine: Callable[[], str]) -> Check:
 
 
 @operation(Effect.READ, works_without_project=True)
-def doctor(call: Call) -> Checks:
-    """Check the installation, the project file and what it names, without touching a board."""
+def doctor(
+    call: Call,
+    *,
+    listen: Annotated[str, doc("ser2net's IP address.")] = "127.0.0.1",
+    baud: Length = 115_200,
+) -> Checkup:
+    """Check the installation, the project file and what it names, without touching a board.
+    Writes udev and ser2net settings for unused USB ports."""
     installed = (
         f"firmhand {__version__}, pyOCD {version('pyocd')}, Python {platform.python_version()}"
     )
@@ -75,7 +92,7 @@ def doctor(call: Call) -> Checks:
             checks.append(_check("probes", lambda: _any_probe(backend)))
         for board in call.bench.boards.values():
             checks += _board_checks(board, backend)
-    return Checks(checks)
+    return Checkup(checks, write_host_setup(call, listen, baud))
 
 
 def _project(call: Call) -> str:
@@ -83,7 +100,8 @@ def _project(call: Call) -> str:
     call.bench.refresh()
     if not call.bench.boards:
         raise _Skipped("no board is set up; call `discover`, then `configure`")
-    return f"{call.bench.project_file}, with {count(len(call.bench.boards), 'board')}"
+    files = " and ".join(map(str, project_files(call.bench.project)))
+    return f"{files}, with {count(len(call.bench.boards), 'board')}"
 
 
 def _any_probe(backend: Catalogue) -> str:
@@ -143,15 +161,22 @@ def _console_exists(board: Board) -> str:
 @operation(Effect.CONTROL)
 def test_board(
     target: Target,
-    checks: Annotated[list[CheckName] | None, Commas, doc("Left out: all of them.")] = None,
+    checks: Annotated[
+        list[CheckName] | None,
+        Commas,
+        doc("relay and wiring reset the board, and run only if named."),
+    ] = None,
 ) -> Checks:
-    """First contact: check the probe, core, flash, ELF and console. Halts and resets nothing."""
+    """First contact: check the links, core, flash and ELF. By default halts and resets nothing."""
     target.board.check_not_released()
+    linux_checks.permit_proofs(target, checks or [])
+    config = target.board.config
     examiners = {"probe": _probe, "core": _core, "flash": _flash, "elf": _elf, "console": _console}
     results: list[Check] = []
     unreachable = None if target.board.config.has_probe else "the board has no probe"
-    for name in get_args(CheckName):
-        if checks and name not in checks:
+    unasked = ["console"] if config.is_linux and not config.has_probe else get_args(_ChipCheck)
+    for name in get_args(_ChipCheck):
+        if name not in (checks or unasked):
             continue
         if unreachable and name != "console":
             results.append(Check(name, "skipped", unreachable))
@@ -160,7 +185,28 @@ def test_board(
         link = target.board.mcu.link.probe
         if not unreachable and name != "console" and not (link and link.alive):
             unreachable = "the chip cannot be reached"
-    return Checks(results)
+    return Checks([*results, *_wiring_checks(target, checks)])
+
+
+def _wiring_checks(target: Target, checks: list[CheckName] | None) -> Iterator[Check]:
+    board = target.board
+    not_linux = None if board.linux else "it is not a Linux board with a console"
+    no_switch = None if board.config.switches else "it has no `switches`"
+    for name, examine, obstacle, runs_unasked in (
+        ("linux", linux_checks.check_state, not_linux, True),
+        ("switches", linux_checks.read_switches, no_switch, True),
+        ("relay", _relay, no_switch, False),
+        ("wiring", linux_checks.prove_wiring, not_linux or no_switch, False),
+    ):
+        if name in checks if checks else runs_unasked and not obstacle:
+            skipped = Check(name, "skipped", obstacle) if obstacle else None
+            yield skipped or _check(name, partial(examine, target))
+
+
+def _relay(target: Target) -> str:
+    if proof := linux_checks.prove_relay(target):
+        return proof
+    raise _Skipped("read-back is unsupported by its buttons; `wiring` proves them by their effect")
 
 
 def _probe(target: Target) -> str:

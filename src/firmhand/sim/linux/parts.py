@@ -1,11 +1,13 @@
 """The board's software: taken once from Debian's packages, of which none is installed."""
 
+import os
 import re
 import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import platformdirs
 from filelock import FileLock
 
 from firmhand.sim.errors import SimulatorError
@@ -28,6 +30,11 @@ class Parts:
     kernel: Path
     busybox: Path
     bash: Path
+
+
+def default_cache() -> Path:
+    folder = os.environ.get("FIRMHAND_SIM_CACHE")
+    return Path(folder) if folder else platformdirs.user_cache_path("firmhand", appauthor=False)
 
 
 def fetch_parts(cache: Path) -> Parts:
