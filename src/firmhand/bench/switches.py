@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,14 +11,17 @@ from pydantic import BaseModel, ConfigDict
 
 from firmhand.bench.device_lock import take_turn
 from firmhand.config.grants import project_record
+from firmhand.config.project import BoardConfig
 from firmhand.config.records import Record
 from firmhand.config.switches import POWER, SwitchConfig
 from firmhand.drivers.switches.command import CommandPair
 from firmhand.drivers.switches.relay import Relay
 from firmhand.journal.store import Journal
+from firmhand.model.deadline import Deadline
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind, Source
 from firmhand.model.switch import Switch
+from firmhand.model.text import printable, suggestion
 
 _TURN_S = 60.0
 
@@ -41,6 +45,18 @@ class Wired(BaseModel):
         return "pressed" if on else "released"
 
 
+def wired(board: str, config: BoardConfig, name: str) -> Wired:
+    if name in config.switches:
+        return Wired(board=board, name=name, config=config.switches[name])
+    example = f'switches.{printable(name)} = {{ relay = "tcp://HOST:PORT", channel = 1 }}'
+    known = f"It has: {', '.join(config.switches)}." if config.switches else ""
+    raise FirmhandError(
+        "no_switch",
+        f"{board} has no switch called {printable(name)}. {known}".strip(),
+        suggestion(name, config.switches) or f"The project file can add one: {example}",
+    )
+
+
 class Held(Record):
     """Outside the project, since it can name commands, which the next daemon runs unasked."""
 
@@ -52,6 +68,7 @@ class Switches:
         self._project, self._journal = project, journal
         self._file = project_record(project, "switches")
         self._lock = threading.Lock()
+        self._away_since_s: dict[str, float] = {}  # of those that are not at rest, by identity
         # On a thread, so that a relay which is out of reach does not hold up the start.
         self._recovery = threading.Thread(target=self._restore_all, daemon=True)
         self._recovery.start()
@@ -79,6 +96,12 @@ class Switches:
         if not is_held:
             self._note(switch, held=False)
         return confirmed
+
+    def wait_out_pulse(self, switch: Wired, deadline: Deadline) -> bool:
+        """Until it has been away from rest for its minimum. Gives whether it is away at all."""
+        if (since_s := self._away_since_s.get(switch.config.identity)) is not None:
+            deadline.sleep(since_s + switch.config.pulse_s(switch.name) - time.monotonic())
+        return since_s is not None
 
     @contextlib.contextmanager
     def holding(self, switch: Wired) -> Iterator[bool]:
@@ -143,6 +166,10 @@ class Switches:
                 "Check its `channel`, and its own power supply.",
                 changed="",
             )
+        if on == switch.is_on_at_rest:
+            self._away_since_s.pop(switch.config.identity, None)
+        else:
+            self._away_since_s.setdefault(switch.config.identity, time.monotonic())
         text = f"{switch.name} {switch.word_for(on)}"
         self._journal.add(switch.board, Source.SWITCH, Kind.RUN, text)
         return seen is not None

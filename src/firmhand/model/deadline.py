@@ -24,6 +24,11 @@ class Deadline:
             raise FirmhandError("cancelled", "The call was cancelled.", changed="")
         return time.monotonic() >= self._ends_s
 
+    def sleep(self, seconds: float) -> None:
+        """Raises as soon as the call is cancelled."""
+        self._cancelled.wait(max(seconds, 0))
+        self.passed()
+
     def check(self) -> None:
         if self.passed():
             raise FirmhandError(

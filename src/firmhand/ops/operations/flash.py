@@ -7,6 +7,8 @@ from typing import Annotated
 from firmhand.bench import flash_plan, flashing
 from firmhand.bench.flash_plan import FlashPlan
 from firmhand.bench.rescue import Rescue
+from firmhand.config.flasher import Part
+from firmhand.config.values import AnyCase
 from firmhand.firmware.vectors import BOOT_ADDRESSES, vector_table_problem
 from firmhand.formats.images import Image, read_image
 from firmhand.model.effects import Effect
@@ -25,6 +27,7 @@ from firmhand.ops.arguments import (
     doc,
 )
 from firmhand.ops.call import Target, application_start, devices_of
+from firmhand.ops.linux_flash import ToolFlashed, ToolPlanned, flash_with_tool, plan_with_tool
 from firmhand.ops.locations import locate
 from firmhand.ops.operations.console import Expect, Waited, expectation, wait
 from firmhand.ops.operations.diagnosis import Diagnosis, diagnose_crash
@@ -40,6 +43,15 @@ ImagePath = Annotated[
 ]
 InlineBytes = Annotated[HexBytes | None, doc("Bytes to flash, in place of a file.")]
 Origin = Annotated[Address | None, doc("Where a BIN or `hex` belongs.")]
+LinuxPart = Annotated[Part | None, AnyCase, doc("Needed on a Linux board.")]
+
+
+def _takes_a_tool(target: Target, part: Part | None, hex: str | None, address: int | None) -> bool:
+    config = target.board.config
+    takes_a_tool = part is not None or (config.is_linux and not config.has_probe)
+    if takes_a_tool and (hex is not None or address is not None):
+        raise bad_argument("A Linux board takes `image` and `part`, not `hex` or `address`.")
+    return takes_a_tool
 
 
 def project_image(target: Target, address: int | None, *, only_for_bin: bool = False) -> Image:
@@ -156,9 +168,16 @@ class Planned(Result):
 
 @operation(Effect.READ)
 def plan_flash(
-    target: Target, image: ImagePath = None, *, hex: InlineBytes = None, address: Origin = None
-) -> Planned:
+    target: Target,
+    image: ImagePath = None,
+    *,
+    hex: InlineBytes = None,
+    address: Origin = None,
+    part: LinuxPart = None,
+) -> Planned | ToolPlanned:
     """Show what `program_flash` would erase and write, and what it needs, without doing it."""
+    if _takes_a_tool(target, part, hex, address):
+        return plan_with_tool(target, image, part)
     loaded = _image(target, image, hex, address)
     plan = _plan_image(target, loaded)
     request = _flash_request(target, loaded, plan)
@@ -219,11 +238,14 @@ def program_flash(
     *,
     hex: InlineBytes = None,
     address: Origin = None,
+    part: LinuxPart = None,
     expect: Expect = None,
     timeout_s: Annotated[Seconds, doc("For `expect`.")] = 10,
-) -> Flashed:
+) -> Flashed | ToolFlashed:
     """Flash an image, keeping every other byte; read it back; then reset and run. If the firmware
     crashes before `expect` is met, the answer has the diagnosis."""
+    if _takes_a_tool(target, part, hex, address):
+        return flash_with_tool(target, image, part, expect, timeout_s)
     started_s = time.monotonic()
     wanted = expectation(target, expect)
     loaded = _image(target, image, hex, address)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from firmhand.bench.breakpoints import Breakpoint
+from firmhand.bench.restarting import SWITCH_OF, Goal, Method
 from firmhand.bench.stepping import By, Stepper, temporary
 from firmhand.bench.stop_report import StopReport, report_stop
 from firmhand.config.values import AnyCase
@@ -14,9 +15,11 @@ from firmhand.model.effects import Effect
 from firmhand.model.probe import ResetMethod
 from firmhand.model.text import count as counted
 from firmhand.model.text import printable
-from firmhand.ops.arguments import Count, Location, Seconds, doc
+from firmhand.ops.arguments import Count, Location, Seconds, bad_argument, doc
 from firmhand.ops.call import Target
+from firmhand.ops.linux_reset import BOOT_TIMEOUT_S, Restarted, reset_linux
 from firmhand.ops.operations.breakpoints import resolve
+from firmhand.ops.operations.switches import set_switch
 from firmhand.ops.registry import Result, operation
 
 MAX_STEPS = 10_000
@@ -24,6 +27,13 @@ _UNTIL_WAIT_S = 10.0
 _BREAKPOINT_WAIT_S = 2.0
 _POLL_S = 0.01
 _TRACE_SHOWN = 200
+_LINUX_METHODS: dict[str, Method] = {
+    "system": "soft",
+    "soft": "soft",
+    "hardware": "relay",
+    "relay": "relay",
+    "power": "power",
+}
 
 
 @dataclass(frozen=True)
@@ -159,17 +169,33 @@ def step(
 def reset(
     target: Target,
     method: Annotated[
-        ResetMethod, AnyCase, doc("system asks the chip; hardware pulls the probe's reset line.")
-    ] = "system",
+        Literal[ResetMethod, Method] | None,
+        AnyCase,
+        doc("Default: system, which asks the chip; for Linux the first of soft, relay, power."),
+    ] = None,
     *,
     into: Annotated[
-        Literal["run", "halt"], AnyCase, doc("halt stops at the first instruction.")
+        Literal[Goal, "halt"], AnyCase, doc("halt stops at the first instruction.")
     ] = "run",
-) -> Ran:
-    """Reset the chip. This wipes out a crash, so `diagnose` first."""
+    timeout_s: Annotated[Seconds, doc("For Linux to boot.")] = BOOT_TIMEOUT_S,
+) -> Ran | Restarted:
+    """Reset the board, and see that Linux comes up. This wipes out a crash: `diagnose` first."""
+    config = target.board.config
+    is_for_core = into == "halt" or (config.has_probe and method in ("system", "hardware"))
+    if config.is_linux and not is_for_core:
+        assert into != "halt"
+        return reset_linux(target, _LINUX_METHODS[method] if method else None, into, timeout_s)
+    is_by_switch = method in ("relay", "power")
+    if into not in ("run", "halt") or (into == "halt" and is_by_switch):
+        raise bad_argument(
+            f"{target.board.name} cannot be reset into {into}{' by a switch' * is_by_switch}.",
+            "" if into == "halt" else "If it runs Linux, set `linux = true` in the project file.",
+        )
+    if method in ("relay", "power"):
+        return Ran(set_switch(target, SWITCH_OF[method], "pulse").summary)
     mcu = target.control("reset the chip")
     target.board.listen()
-    mcu.reset_and_halt(method)
+    mcu.reset_and_halt("hardware" if method == "hardware" else "system")
     target.call.changed = "The chip was reset."
     if into == "halt":
         target.board.set_mark(settled=True, new_line=True)

@@ -1,0 +1,1 @@
+"""Flash a Linux board with the tool that its project names."""
