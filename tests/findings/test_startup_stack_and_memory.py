@@ -101,6 +101,13 @@ def test_a_watchdog_reset_is_told_from_cold_until_the_fix_is_flashed(lab, start_
     assert codes(lab.diagnose()) == []
 
 
+def test_a_broken_svd_does_not_stop_the_other_checks(lab, shell):
+    (lab.folder / "chip.svd").write_text("<device")
+    answer = lab.use(shell, elf=shell_firmware(), svd="chip.svd").diagnose()
+    assert codes(answer) == []
+    assert "chip.svd" in answer.text.partition("not checked:")[2]
+
+
 def test_altered_code_is_named(lab, shell):
     shell.control.poke(lab.read_memory(at="crash").data["address"] + 2, b"\x00\xbf")
     answer = lab.diagnose(symptom="memory")

@@ -36,6 +36,13 @@ def test_another_flash_size_is_only_near(name, near):
     assert near in match.near
 
 
+@pytest.mark.parametrize("name", ["STM32F407VGT6", "STM32L496VE", "PY32F030X8", "stm32g071rb"])
+def test_a_real_part_that_pyocd_lacks_can_still_be_debugged(name):
+    match = match_chip(name, TARGET)
+    assert (match.exact, match.can_debug) == (None, True)
+    assert not match_chip("STM32F999ZZ", TARGET).can_debug
+
+
 def test_every_target_matches_itself():
     assert all(match_chip(name.upper(), TARGET).exact == name for name in TARGET)
 

@@ -52,7 +52,7 @@ def flash_of(connection: Connection, chip: str | None) -> list[Region]:
     if connection.chip == GENERIC_CHIP and chip and chip.lower() != GENERIC_CHIP:
         raise FirmhandError(
             "inexact_chip",
-            f"pyOCD knows chips like {chip}, but not that very part, and a near match may have "
+            f"pyOCD does not know {chip} itself, and a near match may have "
             "another flash size or sector layout, so it is never used to flash.",
             f"Install its pack with `pyocd pack install {chip}`, then `disconnect` and `connect`. "
             "Debugging works without it.",

@@ -36,6 +36,11 @@ class ChipMatch:
     exact: str | None  # the only kind of match that is ever flashed
     near: list[str]  # the same family, but maybe another flash size or layout
     similar: list[str]  # only alike in spelling
+    is_known_line: bool = False  # a real line of Cortex-M parts, even if the back end has none
+
+    @property
+    def can_debug(self) -> bool:
+        return bool(self.exact or self.near or self.is_known_line)
 
 
 @dataclass(frozen=True)

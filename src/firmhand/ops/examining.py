@@ -7,7 +7,10 @@ from dataclasses import replace
 from firmhand.firmware.findings import startup
 from firmhand.firmware.findings.exam import Exam, Reset
 from firmhand.firmware.findings.examine import Examined, Symptom, examine, in_order, run_check
+from firmhand.firmware.findings.results import NotChecked
+from firmhand.firmware.peripherals import Peripherals
 from firmhand.journal.store import Filter
+from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind
 from firmhand.ops.call import Target
 from firmhand.ops.subject import Subject
@@ -37,27 +40,38 @@ def examine_subject(
         deadline = subject.call.deadline.renewed(_RESET_WATCH_S)
         while len(_resets(target)) < _RESETS_FOR_A_LOOP and not deadline.passed():
             _pause(subject, _POLL_S)
-    first = _exam(subject, focus, samples)
+    peripherals, unchecked = _peripherals(subject)
+    first = _exam(subject, peripherals, focus, samples)
     found = examine(first, symptom)
+    found = replace(found, not_checked=(*unchecked, *found.not_checked))
     if not _pause(subject, 0) or not target or len(_resets(target)) == len(first.resets):
         return found
     # Just after a reset nothing is set up yet, so only what is seen twice stands.
-    second = _exam(subject, focus, samples)
+    second = _exam(subject, peripherals, focus, samples)
     again = examine(second, symptom)
     lasting = {finding.code for finding in found.findings}
     kept = [finding for finding in again.findings if finding.code in lasting]
     ordered = in_order([*run_check(startup.resets, second, "startup"), *kept], again.checked)
-    return replace(again, findings=ordered.findings)
+    return replace(found, findings=ordered.findings, facts=again.facts)
 
 
 def examine_boot(subject: Subject) -> Examined:
     """For a crash, which may come of nothing more than where the image was put."""
-    exam = _exam(subject, None, (), with_peripherals=False)
+    exam = _exam(subject, None, None, ())
     return Examined(in_order(run_check(startup.boot_vectors, exam, "startup"), ()).findings)
 
 
+def _peripherals(subject: Subject) -> tuple[Peripherals | None, list[NotChecked]]:
+    try:
+        return subject.peripherals(), []
+    except FirmhandError as error:
+        if error.code not in ("bad_svd", "file_not_found"):
+            raise
+        return None, [NotChecked("the chip's registers", error.seen.removesuffix("."))]
+
+
 def _exam(
-    subject: Subject, focus: str | None, samples: tuple[int, ...], *, with_peripherals: bool = True
+    subject: Subject, peripherals: Peripherals | None, focus: str | None, samples: tuple[int, ...]
 ) -> Exam:
     target, firmware = subject.target, subject.firmware()
     config = target.board.config if target else None
@@ -68,7 +82,7 @@ def _exam(
         program=firmware.program,
         memory_map=subject.memory_map,
         chip=subject.chip.lower(),
-        peripherals=subject.peripherals() if with_peripherals else None,
+        peripherals=peripherals,
         crystal_hz=config.crystal_hz if config else None,
         baud=config.baud if config and config.console else None,
         focus=focus,

@@ -9,6 +9,10 @@ from firmhand.model.probe import ChipMatch
 _LISTED = 12
 # After the line (stm32f103) come pins (c) and flash size (8), then only package and grade (t6).
 _ST_STYLE_LINE = re.compile(r"(?:stm32|py32|gd32|apm32|air32)(?:w[bl]\d\w|[a-z]\w{3})")
+_KNOWN_LINE = re.compile(
+    r"stm32(c0\d1|f0[3-9]\d|f10[0-7]|f2[01][57]|f3[0-9]\d|f4[0-7]\d|f7[2-7]\d|g[04][3-9a-c]\d"
+    r"|h[57][02-7abrs]\d|l[0145][0-9apqrs]\d|u[05][0-9a-g]\d|wb[0-5a]\w|wl[35e]\d)|py32f0[0-7]\w"
+)
 _FAMILY = re.compile(r"[a-z]+\d{2,}(?:[a-z]\d{2,})?")
 
 
@@ -44,4 +48,4 @@ def match_chip(name: str, targets: Collection[str]) -> ChipMatch:
     ]
     alike = [key for key in plain if part in key] or difflib.get_close_matches(part, plain, 5, 0.7)
     similar = [plain[key] for key in alike if plain[key] not in (exact, *near)]
-    return ChipMatch(exact, near[:_LISTED], similar[:_LISTED])
+    return ChipMatch(exact, near[:_LISTED], similar[:_LISTED], bool(_KNOWN_LINE.match(part)))

@@ -74,7 +74,7 @@ def match_chip(name: str) -> ChipMatch:
 
 def _target_name(chip: str) -> str:
     match = match_chip(chip)
-    if match.exact or match.near:
+    if match.can_debug:
         return match.exact or GENERIC_CHIP
     similar = f" Similar names: {', '.join(match.similar)}." if match.similar else ""
     raise FirmhandError(

@@ -24,15 +24,18 @@ _MAX_CALLERS = 32
 _MAX_LEAD_IN_BYTES = 4096
 _MIN_SHARE_OF_SAMPLES = 0.6  # interrupts take the rest
 _SECOND_LOOK_S = 0.3
+_SLOWEST_TICK_S = 1.0
 _PAPER_STACK = 0x3FFF_0000  # stands for the stack of a running core, which is not known
 _SYST_RVR, _NVIC_ISER, _NVIC_WORDS = 0xE000_E014, 0xE000_E100, 8
 # Hardware sets these by itself, and soon. Input, by contrast, may be awaited for ever.
-_PROMPT_FLAGS = re.compile(r"RDY|READY$|^SWS\d?$|STARTED$|^(RST)?CAL$|^INAK$|^LOCK$|^SB$|^ADDR$")
-_CLOCK_NAMES = re.compile(r"(?i)(uwtick|ticks|tick_?count(er)?|millis|uptime_ms|jiffies)$")
+_PROMPT_FLAGS = re.compile(r"RDY|READY$|^SWS\d?$|STARTED$|^(RST)?CAL$|^INAK$|^LOCK$|^SB$")
+_CLOCK_NAMES = re.compile(
+    r"(?i)(uwtick|ticks|^ms|sys_?tick|tick_?count(er)?|millis|uptime_ms|jiffies)$"
+)
 _IDLE_LOOPS = {"prvIdleTask", "prvCheckTasksWaitingTermination"}
 _INPUT_FLAGS = re.compile(r"RX|^IDR|^IN$|^PIN\d")
 # Healthy firmware that streams data also spends nearly all of its time on these.
-_PACING_FLAGS = re.compile(r"^(TXE|TC|TXIS|EOC|BTF|UIF|EVENTS_TXDRDY)$")
+_PACING_FLAGS = re.compile(r"^(TXE|TC|TXIS|EOC|BTF|UIF|\w*(TXD|DATA|VAL)RDY)$")
 
 
 @dataclass(frozen=True)
@@ -213,17 +216,20 @@ def _why_in_vain(exam: Exam, source: Source) -> str | None:
     if not is_device(source.address):
         if _nothing_interrupts(exam):
             return "no interrupt is enabled, and SysTick is not set up"
-        if _CLOCK_NAMES.search(_name(exam, source)) and exam.stop is None:
+        count = _value(exam, source)
+        is_clock = _CLOCK_NAMES.search(_name(exam, source))
+        if is_clock and exam.pause(_SLOWEST_TICK_S) and _value(exam, source) == count:
             return "it looks like the tick count, so the tick is off, masked or outranked"
         return None
     names = _fields(exam, source)
     flags = names[2:] or names[1:]
     if any(map(_INPUT_FLAGS.search, flags)):
         return None
+    if any(map(_PACING_FLAGS.search, flags)):
+        dead = f"all of {printable(names[0])} reads as zero, as it does with its clock off"
+        return dead if _is_dead(exam, names[0]) else None
     if any(map(_PROMPT_FLAGS.search, flags)):
         return "hardware that works sets it within milliseconds"
-    if any(map(_PACING_FLAGS.search, flags)) and _is_dead(exam, names[0]):
-        return f"all of {printable(names[0])} reads as zero, as it does with its clock off"
     return None
 
 

@@ -35,10 +35,13 @@ def describe_match(name: str, match: ChipMatch) -> str:
         return f"pyOCD can debug and flash {name}."
     if match.exact:
         return f"{name} is pyOCD's {match.exact}: it can be debugged and flashed."
-    if match.near:
+    if match.can_debug:
+        near = (
+            f", only the near {', '.join(match.near)}, whose flash may differ" if match.near else ""
+        )
         return (
-            f"pyOCD has no exact match for {name}, only the near {', '.join(match.near)}, whose "
-            f"flash may differ. It can be debugged as it is; flashing needs its pack: "
+            f"pyOCD has no exact match for {name}{near}. It can be debugged as it is; "
+            "flashing needs its pack: "
             f"`pyocd pack install {name}`."
         )
     similar = f" Similar names: {', '.join(match.similar)}." if match.similar else ""
@@ -203,7 +206,7 @@ def configure(
 
 def check_chip(backend: Catalogue, chip: str) -> str:
     match = backend.match_chip(chip)
-    if not match.exact and not match.near:
+    if not match.can_debug:
         raise FirmhandError("unknown_chip", describe_match(chip, match))
     return describe_match(chip, match)
 
