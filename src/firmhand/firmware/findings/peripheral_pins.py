@@ -121,7 +121,7 @@ class _Route:
         return chip.registers.get(remap)
 
     def _mode(self, pin: Pin) -> str:
-        return pin.bits(self._ports.mode, "MODE")
+        return pin.bits(self._ports.mode, "MODE" if self._ports.mode.width == 2 else "CNF_MODE")
 
     def _function(self, pin: Pin) -> list[str]:
         return [] if pin.function is None else [pin.bits(self._ports.function, "AF")]
