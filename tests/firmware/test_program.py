@@ -119,9 +119,9 @@ def test_source_from_a_windows_build_is_found_unless_it_is_newer(tmp_path):
         (tmp_path / folder / "Main.c").write_bytes(f"\ufeff{folder}();\r\n".encode())
     os.utime(tmp_path / "app" / "Main.c", (100, 100))
     sources = Sources([tmp_path])
-    assert sources.line("C:/work/app/main.c", 1, built_s=200).text == "app();"
-    assert "has changed" in sources.line("C:/work/app/main.c", 1, built_s=50).missing_because
-    assert sources.line("C:/work/other/main.c", 1, built_s=200).text is None
+    assert sources.line("C:/code/app/main.c", 1, built_s=200).text == "app();"
+    assert "has changed" in sources.line("C:/code/app/main.c", 1, built_s=50).missing_because
+    assert sources.line("C:/code/other/main.c", 1, built_s=200).text is None
 
 
 @pytest.mark.parametrize(

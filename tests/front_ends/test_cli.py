@@ -7,20 +7,12 @@ import sys
 import time
 
 import psutil
-import pytest
 
 from firmhand.client.catalogue import operations
 from tests.support.front_ends import cli, cli_at_terminal
-from tests.support.labs import board_table, disturbances, eventually, shell_firmware
+from tests.support.labs import disturbances, eventually, shell_firmware
 from tests.support.toolchain import ROOT
 from tools.generate import generated
-
-
-@pytest.fixture
-def board(start_sim, project):
-    sim = start_sim(elf=shell_firmware())
-    (project / "firmhand.toml").write_text(board_table(sim=sim, elf=shell_firmware()))
-    return sim
 
 
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):

@@ -12,14 +12,7 @@ import pytest
 from firmhand.client import Client, FirmhandError
 from firmhand.daemon.server import Daemon
 from tests.support.front_ends import cli
-from tests.support.labs import board_table, disturbances, eventually, shell_firmware
-
-
-@pytest.fixture
-def board(start_sim, project):
-    sim = start_sim(elf=shell_firmware())
-    (project / "firmhand.toml").write_text(board_table(sim=sim, elf=shell_firmware()))
-    return sim
+from tests.support.labs import disturbances, eventually
 
 
 def exchange(project, *messages):

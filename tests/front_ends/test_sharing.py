@@ -8,14 +8,7 @@ import pytest
 from firmhand.cli.terminal import Screen
 from firmhand.client import Client, FirmhandError
 from tests.support.front_ends import FIRMHAND, cli, cli_at_terminal
-from tests.support.labs import board_table, eventually, shell_firmware
-
-
-@pytest.fixture
-def board(start_sim, project):
-    sim = start_sim(elf=shell_firmware())
-    (project / "firmhand.toml").write_text(board_table(sim=sim, elf=shell_firmware()))
-    return sim
+from tests.support.labs import board_table, eventually
 
 
 def read_until(terminal, wanted):
