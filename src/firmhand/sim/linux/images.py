@@ -107,7 +107,7 @@ def _files(system: System) -> dict[str, str]:
     shell = "/bin/bash" if system.shell == "bash" else "/bin/sh"
     getty = f"login -f {USER}" if system.autologin else "getty -L 115200 ttyS0 vt100"
     hashed = f"$(echo {shlex.quote(system.password or '')} | mkpasswd -m md5 -P 0)"
-    set_password = f'echo "{USER}:{hashed}:::::::" > /etc/shadow' if system.password else ""
+    set_password = f'echo "{USER}:{hashed}:1:0:99999:7:::" > /etc/shadow' if system.password else ""
     return {
         "init": _START_UP.format(set_password=set_password),
         "etc/inittab": f"ttyS0::respawn:/bin/{getty}\n",
