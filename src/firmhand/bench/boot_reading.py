@@ -31,7 +31,7 @@ class Lessons(Record):
     """What `learn_boot` has been given for one board."""
 
     source: str = ""
-    lines: list[tuple[int, str]] = Field(default_factory=list)
+    lines: list[LogLine] = Field(default_factory=list)
     replaces: str | None = None  # the `reference_log` of that time; a later one wins again
     anchors: dict[str, list[str]] = Field(default_factory=dict)
 
@@ -58,7 +58,7 @@ class BootReading:
         if path := self._given_reference:
             return shown(path, self._project), self.best_boot_in(saved.load(path))
         if lessons.lines and configured in (None, lessons.replaces):
-            return lessons.source, [LogLine(*line) for line in lessons.lines]
+            return lessons.source, lessons.lines
         if configured:
             try:
                 path = self._project / Path(configured).expanduser()

@@ -3,14 +3,13 @@
 import itertools
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from firmhand.console.lines import Line
 from firmhand.journal.store import Boot, Filter, Journal
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind, Source
 
-_BANNER_LOOKBACK = 5000  # lines: more than one read of a console brings
 _numbering = threading.Lock()
 
 
@@ -35,26 +34,31 @@ def begin_boot(
     """
     with _numbering:
         boots = _boots(journal, board)
-        after = _cursor_before(journal, board, banner, boots[-1].after if boots else 0)
-        if boots and not any(journal.after(boots[-1].after, console_lines(board), after)):
-            number = boots.pop().number  # a log with no line is no boot, and must push none out
-        else:
-            number = boots[-1].number + 1 if boots else 1
-        boots.append(Boot(number, after, banner.time if banner else time.time(), why, bool(banner)))
+        last, begun = next(reversed(boots), None), next(reversed(journal.boots(board)), None)
+        after = _cursor_before(journal, board, banner, begun) if banner else journal.cursor
+        number = last.number + 1 if last else 1
+        new = Boot(number, after, banner.time if banner else time.time(), why, bool(banner))
+        lines = journal.after(last.after, console_lines(board), after) if last else ()
+        if last and not any(line.text.strip() for line in lines):
+            # A log with no text is no boot, and must push none out.
+            new = replace(new, number=boots.pop().number)
+            if banner and begun:
+                new = replace(new, why=begun.why, by_itself=begun.by_itself)
+        boots.append(new)
         for boot in boots[-2:]:
             journal.add_boot(board, boot)
         if len(boots) > kept_boots + 1:
             journal.forget_boots(board, boots[0], boots[-kept_boots - 1])
-        return number
+        return new.number
 
 
-def _cursor_before(journal: Journal, board: str, banner: Line | None, earliest: int) -> int:
-    if banner:
-        recent = journal.latest(console_lines(board), after=earliest)
-        for event in itertools.islice(recent, _BANNER_LOOKBACK):
-            if (event.time, event.text) == (banner.time, banner.text):
-                return event.cursor - 1
-    return journal.cursor
+def _cursor_before(journal: Journal, board: str, banner: Line, last: Boot | None) -> int:
+    """One read can bring several boots, whose banners then differ only by their order."""
+    earliest = last.after + (last.time == banner.time) if last else 0
+    recent = journal.latest(console_lines(board), after=earliest)
+    since = itertools.takewhile(lambda event: event.time >= banner.time, recent)
+    same = (e for e in since if (e.time, e.text) == (banner.time, banner.text))
+    return min((event.cursor - 1 for event in same), default=journal.cursor)
 
 
 def _boots(journal: Journal, board: str) -> list[Boot]:

@@ -13,6 +13,7 @@ from firmhand.console.boot.watcher import BootWatcher, Meaning
 
 PROMPTS = ("login", "shell")
 _LINES_OF_LIFE = 30  # after a crash report: more than a dying kernel still prints
+_BOOT_S = 60  # a piece of a kernel's log that ends before this is of a boot
 _DAY_S = 86_400
 _TAIL_CHARACTERS = 400
 _MIN_JUNK_BYTES = 16
@@ -177,6 +178,10 @@ class _Reader:
             log.state = self._state_but_for_crash
         elif log.state != State.CRASHED and self._lines_since_report:
             self._went_on()
+        times_s = (e.kernel_s for e in reversed(log.entries) if e.kernel_s is not None)
+        is_young = next(times_s, _BOOT_S) < _BOOT_S and not self._announced_end
+        if log.state == State.UNKNOWN and is_young:
+            log.state = State.BOOTING
         if is_followed:
             asked: Ending = "restart" if self._announced_end else "silent"
             log.ending = "crash" if log.state == State.CRASHED else asked

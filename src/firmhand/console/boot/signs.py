@@ -76,9 +76,11 @@ STAGES = Table(
             r"(?:Xilinx )?Zynq ?(?:MP )?First Stage Boot Loader",
             r"Xilinx (?:First Stage Boot Loader|Versal Platform Loader)",
             r"Texas Instruments X-Loader \d",
-            r"(?:\[\d+\])?HELLO! S?BOOT0? is starting",
+            r"HELLO! S?BOOT0? is starting",
             r"Boot1 Release Time",
             r"FSBL \w+:",
+            r"\[L4T TegraBoot\] \(version",
+            r"(?:I> )?MB1 \(\w*version",
             r"coreboot-\S+ .*bootblock starting",
             r"RPi: BOOTLOADER release",
             r"(?:\w+ )?Preloader \d",
@@ -104,6 +106,7 @@ STAGES = Table(
             r"Starting kernel ?(?:\.\.\.|$|at )",
             r"Uncompressing Linux\.\.\.",
             r"EFI stub: Booting Linux Kernel",
+            r"## Transferring control to Linux",
             r"jumping to kernel",
         ],
         "kernel": [r"Booting Linux on ", r"Linux version \d+\.\d+"],
@@ -158,6 +161,7 @@ HINTS = Table(
 
 LOGIN_PROMPT = re.compile(
     r"(?![Ll]ast )(?:[\w.()-]{1,64} )?[Ll]ogin:(?: {1,2}\S+(?: \(automatic login\))?)?$"
+    r"|(?!(?i:last|failed|accepted|invalid|auto\w*) )[\w.()-]{1,64} login: \S.*"
     r"|Please press Enter to activate this console"
     r"|(?:Give root password|Press Enter) for (?:system )?maintenance"
 )

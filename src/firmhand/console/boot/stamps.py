@@ -13,10 +13,10 @@ _HOST_STAMP = re.compile(
     r"|\[ *(?P<elapsed>\d{1,9}\.\d+) +\d+\.\d+\] ?"  # grabserial
 )
 _KERNEL_STAMP = re.compile(
-    r"(?:<\d{1,3}>)?\[ *(\d{1,9}\.\d{3,9})(?:@\d+)?\]"
+    r"(?:<\d{1,3}>)?\[ *(\d{1,9}\.\d{6,9})(?:@\d+)?\]"
     r"(?:\[ *[TC]\d+\]| ?[ .-]?\(\d+\)\[\d+:[^\]]*\]| ?\[\d+: *[^\]:]*: *\d+\])? ?"
 )
-_LEVEL = re.compile(r"<[0-7]>|kern *: ?[a-z]+ *: ")
+_LEVEL_OR_LOADER_TIME = re.compile(r"<[0-7]>|kern *: ?[a-z]+ *: |\[ *\d+(?:\.\d{1,5})?\] ?")
 _TERMINAL_CODES = re.compile(
     r"(?:\\x1b|\^\[|<0x1[bB]>)"
     r"(?:\[[0-9;?!=]{0,32}[A-Za-z]|\].{0,200}?(?:\\x07|\\x1b\\)|[()][0B]|[78cM=>])"
@@ -38,7 +38,7 @@ def said(line: str) -> Said:
     text, host_s = _without_junk(without_codes(line)[:_LOOKED_AT].lstrip()), None
     if stamp := _HOST_STAMP.match(text):
         text, host_s = _without_junk(text[stamp.end() :]), _seconds(stamp)
-    if level := _LEVEL.match(text):
+    if level := _LEVEL_OR_LOADER_TIME.match(text):
         text = text[level.end() :]
     if "[" in text and (stamp := _KERNEL_STAMP.search(text)):
         return Said(

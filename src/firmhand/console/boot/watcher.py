@@ -21,6 +21,9 @@ _QUOTES_TEXT = re.compile(
 )
 _QUOTE_OPENS = re.compile(r"""(?:["'`]|\.(?:log|txt):(?:\d+:)?) ?$""")
 _PROMPT_MARK = re.compile(r"[#$%>]|^\(initramfs|^barebox")
+_CRASH_AFTER_PROMPT = re.compile(
+    r"([^#$]*[#$]|\S+ login:) ((?:Kernel panic - |Unable to handle kernel |Internal error: ).*)"
+)
 _PROGRESS = re.compile(r".*(?:\.\.\.|##) *|Loading: [*#T ]*")
 _REMEMBERED_CRASHES = 1000
 _DIGITS = re.compile(r"\d+")
@@ -82,7 +85,7 @@ class BootWatcher:
         return next(reversed(self._reached), None)
 
     def feed(self, line: str) -> Meaning:
-        words = said(line)
+        words = _apart_from_prompt(said(line))
         # A kernel message may break in on a prompt, which then counts first.
         earlier = self._prompt(words, words.before) if words.before else None
         meaning = self._read(words) if words.text else None
@@ -246,6 +249,16 @@ class BootWatcher:
             self._forget_boot(state)
         self._running, self._command = state, command or ""
         return self._reach(words, _PROMPT_STAGES[state], new_boot=new_boot)
+
+
+def _apart_from_prompt(words: Said) -> Said:
+    """A kernel that prints no times can crash in on a prompt too."""
+    found = _CRASH_AFTER_PROMPT.match(words.text)
+    if found is None or not (
+        signs.SHELL_PROMPT.match(found[1]) or signs.LOGIN_PROMPT.match(found[1]) or found[1] in "#$"
+    ):
+        return words
+    return words._replace(before=found[1], text=found[2])
 
 
 def _looks_typed(command: str) -> bool:

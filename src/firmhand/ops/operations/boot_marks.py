@@ -74,7 +74,7 @@ def learn_boot(
     )
     if path or not anchors:
         lessons.source, lines = _source(call, path, board)
-        lessons.lines = [(line.number, line.text) for line in reading.best_boot_in(lines)]
+        lessons.lines = reading.best_boot_in(lines)
         lessons.replaces = owner.config.reference_log if owner else None
         if not lessons.lines:
             raise FirmhandError(

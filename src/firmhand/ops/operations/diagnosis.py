@@ -14,10 +14,11 @@ from firmhand.firmware.findings.results import Finding, NotChecked
 from firmhand.firmware.scb import Scb
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
-from firmhand.model.text import clipped, count
+from firmhand.model.text import clipped, count, printable
 from firmhand.ops.arguments import doc
 from firmhand.ops.call import Target
 from firmhand.ops.examining import examine_boot, examine_subject, sample_pc
+from firmhand.ops.linux_diagnosis import LinuxInquiry
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live, Subject
 
@@ -87,9 +88,28 @@ def diagnose(
 ) -> Diagnosis:
     """Find out why a board has crashed, or is silent, stuck or resetting: the cause, its evidence
     and the next step. Call this first, before any reset. It halts only a core that has crashed."""
+    target = subject.target
+    if target and target.board.linux and not target.board.config.has_probe:
+        return _of_linux(LinuxInquiry(target, target.board.linux), peripheral)
     if peripheral and symptom == "auto":
         symptom = "peripheral"
     return _Inquiry(subject, symptom, peripheral).conclude(halt=halt)
+
+
+def _of_linux(inquiry: LinuxInquiry, peripheral: str | None) -> Diagnosis:
+    found = inquiry.examine()
+    unseen = [NotChecked(printable(peripheral), "that takes a debug probe")] if peripheral else []
+    return Diagnosis(
+        inquiry.state == "crashed",
+        "",
+        None,
+        found.findings,
+        found.facts,
+        None,
+        found.checked,
+        (*found.not_checked, *unseen),
+        [clipped(line, _OUTPUT_CHARACTERS) for line in inquiry.last_output[-_OUTPUT_LINES:]],
+    )
 
 
 def halt_if_crashed(target: Target, *, even_healthy: bool) -> bool:
