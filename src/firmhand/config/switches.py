@@ -16,6 +16,7 @@ from firmhand.config.linux import VariableName
 from firmhand.config.values import AnyCase, Number
 
 POWER, RESET, MASKROM, RECOVERY = "power", "reset", "maskrom", "recovery"
+BUTTONS = (RESET, MASKROM, RECOVERY)
 MAX_PULSE_MS = 120_000
 _SLOW_PULSE_MS = 3000  # what a USB relay needs, and what lets a supply's capacitors drain
 _QUICK_PULSE_MS = 500

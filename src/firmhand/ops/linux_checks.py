@@ -9,7 +9,7 @@ from firmhand.bench.linux.probe import SETTLED
 from firmhand.bench.linux.tracker import State
 from firmhand.bench.restarting import SWITCH_OF
 from firmhand.bench.switches import Wired
-from firmhand.config.switches import POWER, RESET
+from firmhand.config.switches import BUTTONS, POWER, RESET
 from firmhand.console.boot.analysis import BootLog
 from firmhand.console.boot.reference import differences
 from firmhand.model.errors import FirmhandError
@@ -25,8 +25,7 @@ _OBSERVE_S = 15.0
 
 def _buttons(target: Target) -> list[Wired]:
     """Never the power, nor a switch whose purpose is not known."""
-    names = (RESET, "maskrom", "recovery")
-    return [switch_of(target, name) for name in names if name in target.board.config.switches]
+    return [switch_of(target, name) for name in BUTTONS if name in target.board.config.switches]
 
 
 def permit_proofs(target: Target, names: Collection[str]) -> None:

@@ -145,6 +145,7 @@ def flash_with_tool(
             booted, seen = outcome.verdict == "confirmed", outcome.seen
         elif method and plan.entry in ("maskrom", "recovery"):
             _enter_loader(restarter, method, plan, usb)
+            call.changed = f"Nothing was flashed; the board waits in {plan.entry} until `reset`."
         if plan.entry != "off":
             write()
             booted, seen = _start(target, restarter, method, boot_s)

@@ -140,7 +140,12 @@ def _report(target: Target, outcome: Outcome, into: Goal, started_s: float) -> R
         advice = "`interrupt_char`" if "autoboot" in outcome.seen else "the wiring and `inverted`"
         summary = f"Did not reach {place} by {way}{tries}: {outcome.seen}. Check {advice}."
     else:
-        summary = f"Did not reach {place} by {way}: {outcome.seen}. `diagnose` may tell why."
+        harder = ', and method="power" tries harder' * (
+            outcome.method != "power" and POWER in target.board.config.switches
+        )
+        summary = (
+            f"Did not reach {place} by {way}: {outcome.seen}. `diagnose` may tell why{harder}."
+        )
     board, shown = target.board, 0 if outcome.ok else _LINES_SHOWN
     lines = waiting.last_lines(target.call.bench.journal, board, shown, board.mark) if shown else []
     confirmed = outcome.verdict == "confirmed"

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from firmhand.bench.switches import Wired
-from firmhand.config.switches import POWER, RESET
+from firmhand.config.switches import BUTTONS, POWER, RESET
 from firmhand.config.values import AnyCase
 from firmhand.model.effects import Effect
 from firmhand.ops.arguments import bad_argument, doc
@@ -54,8 +54,9 @@ def set_switch(
         summary = f"{name} was {away}, and is {switch.word_for(on)} again."
     else:
         on = state in ("press", "on")
-        read_back = _set(target, switch, on, for_good=state in ("on", "off"))
-        until = ", until it is released or firmhand exits" if state == "press" else ""
+        is_held = on and (state == "press" or name in BUTTONS)
+        read_back = _set(target, switch, on, for_good=not is_held)
+        until = ", until it is released or firmhand exits" if is_held else ""
         summary = f"{name} is {switch.word_for(on)}{until}."
     proof = "The switch confirms it" if read_back else _NO_READ_BACK
     return Switched(name, on, read_back, f"{summary} {proof}.")
