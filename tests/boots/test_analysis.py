@@ -146,6 +146,19 @@ def test_healthy_text_that_mentions_crashes_and_boots_changes_nothing(session):
     assert (boot.state, boot.crashes) == ("active", [])
 
 
+def test_the_prompts_of_the_host_are_not_the_boards():
+    host = "me@laptop:~$ "
+    for opening in ("", f"{host}picocom -b 115200 /dev/ttyUSB0\n"):
+        (boot,) = boots_in(f"{opening}{RUNNING}{NO_ROOT}Thanks for using picocom\n{host}")
+        assert (boot.state, [crash.kind for crash in boot.crashes]) == ("crashed", ["panic"])
+
+
+def test_a_panic_that_echo_causes_is_real_and_is_a_departure():
+    log = f"{AT_SHELL}echo c | sudo tee /proc/sysrq-trigger\nKernel panic - not syncing: sysrq\n"
+    assert boots_in(log)[0].state == "crashed"
+    assert _departures(log) == [("new", line_of(log, "Kernel panic"))]
+
+
 def test_a_warning_is_reported_apart_and_dmesg_repeats_no_crash():
     warning = "[    3.000000] WARNING: CPU: 0 PID: 1 at drivers/clk/clk.c:97 clk_off+0x8/0x20\n"
     prompt = "root@gateway:~# "

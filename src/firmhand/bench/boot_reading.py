@@ -14,6 +14,7 @@ from firmhand.config.project import BoardConfig
 from firmhand.config.records import Record
 from firmhand.console.boot import BootWatcher, State, analysis, learning, saved
 from firmhand.console.boot.analysis import BootLog
+from firmhand.console.boot.reference import MAX_COMPARED_LINES
 from firmhand.console.boot.saved import LogLine
 from firmhand.console.boot.watcher import Matcher
 from firmhand.journal.pattern import Pattern
@@ -23,7 +24,6 @@ from firmhand.model.events import Event
 
 FIRST_LINES_READ = 50_000  # of a boot that has run for days
 LAST_LINES_READ = 150_000
-MAX_REFERENCE_LINES = 20_000
 _LINES_AFTER_PROMPT = 500  # the kernel's late messages come before the prompt in another boot
 
 
@@ -98,7 +98,7 @@ class BootReading:
         unattended = [entry.line for entry in best.entries if entry.is_unattended]
         if best.reached(*analysis.PROMPTS) and unattended:
             last = min(last, unattended[-1] + _LINES_AFTER_PROMPT)
-        return [line for line in lines if first <= line.number <= last][:MAX_REFERENCE_LINES]
+        return [line for line in lines if first <= line.number <= last][:MAX_COMPARED_LINES]
 
     def _plain_watcher(self, *taught: Matcher) -> BootWatcher:
         config = self._config

@@ -58,9 +58,9 @@ class LinuxInquiry:
             outcomes += boot_findings.of_crashes(earlier[-1])
         if self.state in (State.BOOTING, State.HUNG, State.UBOOT) and not self._is_garbled:
             outcomes += boot_findings.of_stop(log, is_stuck=self._is_stuck)
-        checked = ["its state", "crashes", "restarts", "boot stages"]
+        checked = ["crashes", "restarts", "boot stages", "the console"]
         if self._heard.reading.reference:
-            checked.append("the comparison with the reference")
+            checked.append("departures")
         return in_order([*outcomes, *self._of_reference(), *self._facts()], tuple(checked))
 
     @property
@@ -122,6 +122,8 @@ class LinuxInquiry:
             yield NotChecked("departures from a good boot", why.removesuffix("."))
             return
         found = differences(self._log, reading.reference)
+        if crashes := self._log.crashes:  # which have findings of their own
+            found = [each for each in found if each.line < crashes[0].line]
         if not self._is_stuck:  # it is still on its way, or was stopped on purpose
             found = [each for each in found if each.kind != "ends"]
         yield from boot_findings.of_departure(found, printable(reading.reference_name))

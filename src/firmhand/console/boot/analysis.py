@@ -18,7 +18,7 @@ _DAY_S = 86_400
 _TAIL_CHARACTERS = 400
 _MIN_JUNK_BYTES = 16
 _MAX_JUNK_SHARE = 0.3
-_JUNK_BYTE = re.compile(r"\\x(?!08)[0-9a-f]{2}")
+_JUNK_BYTE = re.compile(r"\\x[0-9a-f]{2}")
 
 Ending = Literal["restart", "crash", "silent"]
 

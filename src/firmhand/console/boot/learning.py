@@ -18,7 +18,9 @@ _BANNER = re.compile(
     r"(?P<name>[A-Za-z][\w-]{2,}(?: [A-Za-z][\w-]+){0,3}?)[ :,(-]+"
     r"(?:[Vv]er(?:sion)?[ :.]*[Vv]?|[Vv]|[Rr]elease |[Bb]uil[dt] )\d"
 )
-_NO_PROGRAM = re.compile(r"(?i)notice|info|cpu|soc|board|model|chip|mmc|usb|nand|pmic|tio |picocom")
+_NO_PROGRAM = re.compile(
+    r"(?i)\b(?:notice|info|cpu|soc|board|model|chip|mmc|usb|nand|pmic|kernel|driver|tio|picocom)\b"
+)
 
 Anchors = Mapping[str, Sequence[str]]  # lines, by the name of the stage that each begins
 
@@ -43,7 +45,7 @@ def anchors_of(reference: BootLog) -> dict[str, list[str]]:
         and not entry.is_classified
         and entry.kernel_s is None
         and (found := _BANNER.match(entry.text))
-        and not _NO_PROGRAM.match(entry.text)
+        and not _NO_PROGRAM.search(found["name"])
         and not _is_inside_kernel(entry, reference)
     ]
     for name, text in banners[:_MAX_LEARNED_STAGES]:

@@ -8,8 +8,10 @@ from firmhand.console.boot.analysis import PROMPTS, BootLog, Entry
 from firmhand.console.boot.signs import State
 from firmhand.console.boot.similarity import Wording, masked
 
+MAX_COMPARED_LINES = 20_000
 _REORDERED_LINES = 20  # how far a line may slip before an unfinished boot is said to lack it
 _NOISY_LINES = 8  # with one wrong letter each, which show that the link damages text
+_NOISE_SAMPLE = 2000  # lines
 # These depend on chance, or on how the board was last switched off.
 _INCIDENTAL = re.compile(
     r"random: |.*\b(?:crng init|recovery (?:complete|required)|orphan (?:inode|cleanup)"
@@ -33,16 +35,24 @@ class Difference:
 
 def differences(boot: BootLog, reference: BootLog) -> list[Difference]:
     """In order. Only what both print unattended, from the first stage that they share."""
-    ours, theirs = _comparable(boot, reference), _comparable(reference, boot)
+    ours, theirs = _comparable(boot, reference)[:MAX_COMPARED_LINES], _comparable(reference, boot)
     known = Wording(entry.text for entry in reference.entries)
     if theirs and not reference.reached(*PROMPTS):
         # It is cut short, and has no word on what follows its last line.
         end = _places(boot, theirs).get(theirs[-1].line)
         ours = [entry for entry in ours if end is None or entry.line <= end]
-    is_noisy = sum(map(known.has_misspelt, {masked(e.text) for e in ours})) >= _NOISY_LINES
+    is_noisy = (
+        sum(map(known.has_misspelt, {masked(e.text) for e in ours[:_NOISE_SAMPLE]})) >= _NOISY_LINES
+    )
     lacking = _lacking(theirs, Wording(entry.text for entry in boot.entries), is_noisy)
     found = [Difference(e.line, "new", e.text) for e in _lacking(ours, known, is_noisy)]
     found += _missing(boot, theirs, lacking)
+    told = {each.line for each in found if each.kind == "new"}
+    found += [
+        Difference(crash.line, "new", crash.text)
+        for crash in boot.crashes
+        if crash.line not in told and not known.has(crash.text)
+    ]
     return sorted(found, key=_place)
 
 
@@ -66,14 +76,15 @@ def _place(difference: Difference) -> tuple[int, bool]:
 
 
 def _lacking(entries: list[Entry], wording: Wording, is_noisy: bool) -> list[Entry]:
+    def is_damaged(text: str) -> bool:
+        return wording.has_run_on(text) if _TROUBLE.search(text) else wording.has_remains_of(text)
+
     return [
         entry
         for entry in entries
         if not wording.has(entry.text)
         and not _INCIDENTAL.match(entry.text)
-        and not (
-            is_noisy and not _TROUBLE.search(entry.text) and wording.has_remains_of(entry.text)
-        )
+        and not (is_noisy and is_damaged(entry.text))
     ]
 
 

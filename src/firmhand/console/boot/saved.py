@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from firmhand.console.lines import MAX_LINE_LENGTH
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
 
@@ -40,7 +41,7 @@ def split(content: bytes) -> list[LogLine]:
     is_wide = is_wide and content.count(0) > len(content) // 4
     text = content.decode("utf-16" if is_wide else "utf-8-sig", "backslashreplace")
     return [
-        LogLine(number, printable(part))
+        LogLine(number, printable(part[:MAX_LINE_LENGTH]))
         for number, line in enumerate(text.split("\n"), 1)
         for part in _unwrapped(line.rstrip("\r")).split("\r")
         if part

@@ -17,6 +17,7 @@ _NO_LETTER = re.compile(r"[\W_]+")
 _MIN_LETTERS = 4
 _LETTERS_FOR_EACH_SLIP = 4
 _MAX_SLIPS = 3
+_MAX_SEARCHES = 3000  # past so many unknown lines, only an exact match counts
 _LETTERS_FOR_EACH_NOISY_SLIP = 5
 _TELLING_START = 16  # letters
 
@@ -55,9 +56,9 @@ class Wording:
         key = _letters(line)
         if len(key) < _MIN_LETTERS or key in self._keys:
             return True
-        if key not in self._answers:
+        if key not in self._answers and len(self._answers) < _MAX_SEARCHES:
             self._answers[key] = key in self._joined or self._is_near(key) or self._is_two(key)
-        return self._answers[key]
+        return self._answers.get(key, False)
 
     def has_misspelt(self, line: str) -> bool:
         key = _letters(line)
@@ -74,6 +75,12 @@ class Wording:
             return True
         scorer = Levenshtein.distance
         return bool(process.extractOne(key, self._distinct, scorer=scorer, score_cutoff=slips))
+
+    def has_run_on(self, line: str) -> bool:
+        """With a slip or two, and with its line end lost."""
+        key = _letters(line)
+        starts = [other[: len(key)] for other in self._distinct]
+        return bool(process.extractOne(key, starts, scorer=Levenshtein.distance, score_cutoff=2))
 
     def _is_near(self, key: str) -> bool:
         slips = min(_MAX_SLIPS, len(key) // _LETTERS_FOR_EACH_SLIP)

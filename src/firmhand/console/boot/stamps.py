@@ -21,7 +21,7 @@ _TERMINAL_CODES = re.compile(
     r"(?:\\x1b|\^\[|<0x1[bB]>)"
     r"(?:\[[0-9;?!=]{0,32}[A-Za-z]|\].{0,200}?(?:\\x07|\\x1b\\)|[()][0B]|[78cM=>])"
     r"|\[[01](?:;\d{1,3}){0,4}m"  # a colour whose escape was lost in copying
-    r"|\\x0[07f]|<0x0[08]>|\^M$"
+    r"|\\x0[078f]|<0x0[08]>|\^M$"
 )
 _JUNK = re.compile(r"(?:\\x[0-9a-f]{2}|[^\x00-\x7f])+")
 

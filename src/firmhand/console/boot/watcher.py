@@ -15,10 +15,14 @@ _LINUX_STAGES = frozenset(["kernel", "rootfs", "init", "login", "shell"])
 _ASKS_VERSION = re.compile(r"(?:^|[ >#])ver(?:s|si|sio|sion)?$")
 _REPLAYS_KERNEL_LOG = re.compile(r"\b(?:dmesg|logread|journalctl|kmsg)\b")
 _QUOTES_TEXT = re.compile(
-    r"(?:sudo )?(?:(?:echo|printf) [^>;&]*$|strings |journalctl .*-b ?-\d"
+    r"(?!.*(?:[>;&]|\btee\b))(?:sudo )?(?:echo |printf |strings |journalctl .*-b ?-\d"
     r"|(?:cat|z?e?grep|head|less|more|tail(?! -\w*[fF])) .*"
     r"(?:pstore|ramoops|last_kmsg|/var/log/|\.log\b|\.txt\b))"
 )
+_OPENS_CONSOLE = re.compile(
+    r"(?:sudo )?(?:picocom|minicom|microcom|screen|tio|cu|telnet|qemu-\S+) "
+)
+_PROMPT_OWNER = re.compile(r"(?:\d+\|)?([^:#$ ~/]*)")
 _QUOTE_OPENS = re.compile(r"""(?:["'`]|\.(?:log|txt):(?:\d+:)?) ?$""")
 _PROMPT_MARK = re.compile(r"[#$%>]|^\(initramfs|^barebox")
 _CRASH_AFTER_PROMPT = re.compile(
@@ -55,7 +59,7 @@ class BootWatcher:
         prompts: Sequence[tuple[State, Matcher]] = (),
     ) -> None:
         self._crash_patterns, self._prompts = crash_patterns, prompts
-        self._previous = ""
+        self._previous = self._host = ""
         self._forget_boot(State.UNKNOWN)
 
     def expect_boot(self) -> None:
@@ -68,6 +72,7 @@ class BootWatcher:
         self._crash_times: dict[str, float | None] = {}  # by text
         self._reached: dict[str, str] = {}  # each stage's first line
         self._crash: Severity | None = None  # of one that no life has followed
+        self._shell_owner: str | None = None  # user@host, from the last prompt
         self._command = ""  # the last one typed at a prompt
         self._is_expected = self._has_ended = self._second_loader_due = False
 
@@ -224,7 +229,7 @@ class BootWatcher:
         if not _PROMPT_MARK.search(text):
             return None
         if found := signs.SHELL_PROMPT.match(text):
-            return self._at_prompt(words, State.ACTIVE, found["command"])
+            return self._at_shell(words, text, found["command"] or "")
         is_dead = self._crash == Severity.FATAL
         in_linux = self._in_linux and not self._has_ended
         if (is_dead or not in_linux) and (found := signs.BOOTLOADER_PROMPT.match(text)):
@@ -241,6 +246,18 @@ class BootWatcher:
             state = State.UBOOT
             found = signs.VENDOR_BOOTLOADER_PROMPT.match(text) if is_due else None
         return self._at_prompt(words, state, found["command"]) if found else None
+
+    def _at_shell(self, words: Said, prompt: str, command: str) -> Meaning | None:
+        """A log that was copied from a terminal holds the prompts of the host too."""
+        owner = _PROMPT_OWNER.findall(prompt)[0]
+        if not self._reached and _OPENS_CONSOLE.match(command):
+            self._host = owner
+        is_dead = self._crash == Severity.FATAL and not self._has_ended
+        if (owner and owner == self._host) or (is_dead and owner != self._shell_owner):
+            return None
+        meaning = self._at_prompt(words, State.ACTIVE, command)
+        self._shell_owner = owner
+        return meaning
 
     def _at_prompt(self, words: Said, state: State, command: str | None) -> Meaning:
         is_over = self._has_ended or self._crash == Severity.FATAL
