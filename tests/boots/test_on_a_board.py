@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from tests.boots.logs import GOOD, KERNEL, LOADER, NO_ROOT, line_of
+from tests.boots.logs import GOOD, KERNEL, LOADER, NO_ROOT, OOPS, line_of
 from tests.support.labs import board_table, eventually
 from tests.support.linux import BOOT_TIMEOUT_S, linux_board
 
@@ -99,6 +99,40 @@ def test_why_a_boot_got_no_further(lab, replay, output, code, words):
     found = findings(lab)
     assert list(found) == [code]
     assert words in found[code]["summary"]
+
+
+@pytest.mark.parametrize(
+    ("output", "code", "evidence"),
+    [
+        (f"{LOADER}Bad Linux ARM64 Image magic!\n=> ", "no_kernel_image", "Image magic"),
+        (LOADER + KERNEL + GOOD, "silent_restart", "vdd_soc: enabled"),
+        (
+            f"{LOADER}{KERNEL}[ 2.000000] Failed to execute /init (error -8)\n"
+            "[ 2.100000] Kernel panic - not syncing: No working init found.\n",
+            "no_init",
+            "error -8",
+        ),
+        (
+            f"{LOADER}{KERNEL}{OOPS}[ 9.100000] Kernel panic - not syncing: Fatal exception\n",
+            "oops",
+            "sensor_probe < really_probe",
+        ),
+    ],
+    ids=["kernel", "restart", "init", "oops"],
+)
+def test_a_finding_quotes_the_line_that_gives_the_reason(lab, replay, output, code, evidence):
+    replay(output)
+    lab.bench.board(None).console.person_present = True  # so that no answer is waited for
+    found = findings(lab)
+    assert list(found) == [code]
+    assert evidence in " ".join(found[code]["evidence"])
+
+
+def test_a_console_that_cannot_be_reached(lab):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        lab.write(board_table(console=f"tcp://127.0.0.1:{unheard.getsockname()[1]}", linux=True))
+        assert list(findings(lab)) == ["console_unreachable"]
 
 
 def test_the_current_boot_becomes_the_reference_for_the_next(lab, replay):
