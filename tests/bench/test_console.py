@@ -44,10 +44,10 @@ def test_a_serial_port_is_logged_and_typed_at(lab, device):
 def test_a_wait_looks_back_to_the_last_change_and_no_further(lab, shell):
     lab.allowed = {"write"}
     assert lab.wait_for(pattern="^> $").ok
-    assert "you said one" in lab.send_console(text="one", expect="said").text
+    assert "you said one" in lab.send_console(text="one", expect="said one").text
     assert lab.wait_for(pattern="said one", timeout_s=0).ok
     lab.send_console(text="two")
-    found = lab.wait_for(pattern="you said")
+    found = lab.wait_for(pattern="you said [a-z]{3}")
     assert found.data["match"]["text"] == "you said two"
     missed = lab.wait_for(pattern="you said", since=found.data["cursor"], timeout_s=0.2)
     assert (missed.ok, missed.data["outcome"]) == (False, "timeout")
