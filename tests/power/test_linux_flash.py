@@ -156,11 +156,20 @@ def test_a_tool_that_fails_is_quoted_and_its_upload_removed(rockchip, lab, folde
     assert not list((folder / "up loads").iterdir())
 
 
-def test_without_a_dev_host_the_tool_runs_here(rockchip, lab, folder):
+def test_recovery_is_confirmed_by_the_device_that_appears(rockchip, lab):
+    lab.write(rockchip.table().replace("maskrom", "recovery"))
+    answer = lab.reset(into="recovery")
+    assert answer.data["confirmed"] and "at 1-2.4 appeared" in answer.text
+
+
+def test_without_a_dev_host_the_tool_runs_here_with_progress(rockchip, lab, folder, monkeypatch):
+    progress = []
+    monkeypatch.setattr("firmhand.ops.jobs.Job.report", lambda _, *step: progress.append(step))
     del rockchip.flash["host"]
     lab.write(rockchip.table())
     assert lab.program_flash(**FULL).ok
     assert rockchip.calls == [[["uf", str(folder / "a.img")], ["image"]]]
+    assert ("flashing", 0.4) in progress
 
 
 def test_what_is_unclear_or_risky_is_refused_before_the_board_is_touched(rockchip, lab, folder):

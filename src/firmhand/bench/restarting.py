@@ -29,6 +29,8 @@ SWITCH_OF: dict[Method, str] = {"relay": RESET, "power": POWER}
 ATTEMPTS = 3
 _START_S = 5.0  # by then a board that has restarted has nearly always said so
 _BUTTON_S = 1.0  # at least, for the ROM to sample its button
+_FAREWELL_S = 0.3  # for U-Boot's "resetting ...", which not every build prints
+_POLL_S = 0.005
 _COMMAND_S = 15.0
 _BOOT_STAGES = frozenset([*FIRMWARE_STAGES, "autoboot", "handoff", "kernel"])
 _LOGIN_ERRORS = ("login_needed", "login_refused", "password_needed", "wrong_state", "no_answer")
@@ -145,6 +147,8 @@ class Restarter:
         return self.arrive(goal, limit)
 
     def _softly(self, goal: Goal, timeout_s: float) -> Outcome:
+        if self._linux.state == State.BOOTING:  # after an attempt that ran past U-Boot
+            self._linux.wait_for_state(SETTLED, self._deadline.renewed(timeout_s))
         self._board.set_mark(new_line=True)
         self.look_from_now()
         if refusal := self._ask_to_reboot():
@@ -160,8 +164,13 @@ class Restarter:
     def _ask_to_reboot(self) -> str | None:
         if self._linux.state == State.UBOOT:
             self._console.check_no_person()
-            self._linux.note_reset("reset from U-Boot")
             self._console.send(f"{CTRL_U}reset\r".encode())
+            wait = self._deadline.renewed(_FAREWELL_S)
+            while self._linux.state == State.UBOOT and not self.has_booted:
+                if wait.passed():
+                    self._linux.note_reset("reset from U-Boot")
+                    break
+                time.sleep(_POLL_S)
             return None
         try:
             ran = self._linux.run("reboot", self._deadline.renewed(_COMMAND_S))
@@ -183,7 +192,7 @@ class Restarter:
                 return
             if goal == "uboot" and self._console.is_open:
                 self._linux.interrupt_autoboot(limit)
-            time.sleep(TICK_S / 5)
+            time.sleep(_POLL_S)
 
     def _await_console(self) -> bool:
         """An adapter on the board itself comes and goes with its power."""

@@ -108,7 +108,7 @@ class Policy:
                     caller,
                     f"The project file has firmhand run {_listed(new)} for {devices.board}, with "
                     "your account's rights. A yes holds until that text changes.",
-                    f"To run {_listed(new)}, which is new or changed in the project file, needs "
+                    f"To run {_listed(new)}, new or changed in the project file, needs "
                     "`host`, which only a person can grant.",
                     f"firmhand allow host --board {_quoted(devices.board)}",
                 )
