@@ -142,3 +142,16 @@ def test_the_delay_doubles_to_30_s_and_resets_only_after_a_stable_minute():
     backoff.connected()
     now += 60
     assert delay_after(backoff.lost) == 1
+
+
+def test_a_serial_port_is_drained_while_nobody_reads_and_its_loss_is_told():
+    device, port = os.openpty()
+    data = AWKWARD * 1000  # far more than a pseudo-terminal holds
+    with contextlib.closing(open_stream(os.ttyname(port), 115200)) as stream:
+        with os.fdopen(device, "wb") as wire:
+            wire.write(data)
+            wire.flush()
+            assert collect(stream.read, len(data)) == data
+        with pytest.raises(OSError):
+            eventually(stream.read)
+    os.close(port)

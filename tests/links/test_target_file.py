@@ -1,6 +1,7 @@
 """A project that has a .target.toml."""
 
 import socket
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -8,6 +9,7 @@ from firmhand.config.loading import ProjectFiles
 from firmhand.config.paths import find_project
 from firmhand.model.errors import FirmhandError
 from tests.support.labs import board_table
+from tests.support.linux import linux_board
 
 TARGET = """
 [[dev_hosts]]
@@ -96,6 +98,11 @@ WITH_PASSWORD = TARGET.replace('"admin"\n', f'"admin"\nlogin_pass = "{PASSWORD}"
 )
 
 
+def files_with_the_password(lab):
+    files = [path for path in lab.folder.rglob("*") if path.is_file()]
+    return [path.name for path in files if PASSWORD.encode() in path.read_bytes()]
+
+
 def boards(folder, target="", own=""):
     (folder / ".target.toml").write_bytes(target.encode())
     (folder / "firmhand.toml").write_text(own)
@@ -171,5 +178,23 @@ def test_configure_keeps_its_boards_and_its_password_goes_nowhere(lab):
     assert (camera.baud, camera.login_user, camera.login_password) == (1_500_000, "admin", PASSWORD)
     assert "login_user = admin" in answers[2].text
     assert PASSWORD not in repr([answers, camera])
-    holders = [f for f in lab.folder.rglob("*") if f.is_file() and b"horse" in f.read_bytes()]
-    assert holders == [lab.folder / ".target.toml"]
+    assert files_with_the_password(lab) == [".target.toml"]
+
+
+def test_a_board_is_reset_and_logged_in_to_by_this_file_alone(lab):
+    with linux_board(password=PASSWORD, bootdelay=0) as board:
+        (lab.folder / ".target.toml").write_text(f"""
+            [[dev_hosts]]
+            ip = "127.0.0.1"
+            [[dut]]
+            alias = "camera"
+            serial.port = {urlsplit(board.console).port}
+            target = {{ login_user = "root", login_pass = "{PASSWORD}" }}
+            relay = {{ port = {urlsplit(board.relay).port}, reset_ch = 1, reset_time_ms = 50 }}
+        """)
+        lab.allowed = {"write"}
+        assert lab.reset(method="relay").data["ok"]
+        assert lab.run_command(command="whoami").data["output"] == "root\n"
+        lab.disconnect()
+    assert PASSWORD.encode() in board.typed
+    assert files_with_the_password(lab) == [".target.toml"]

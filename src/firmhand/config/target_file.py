@@ -114,8 +114,8 @@ _TABLES: dict[str, type[BaseModel]] = {
 
 
 def _known_beside(location: Location) -> Iterable[str]:
-    tables = [_File, *(_TABLES[part] for part in location[:-1] if isinstance(part, str))]
-    return tables[-1].model_fields
+    tables = [_TABLES[part] for part in location[:-1] if isinstance(part, str)]
+    return (tables[-1] if tables else _File).model_fields
 
 
 def parse_boards(text: str, path: Path) -> dict[str, BoardConfig]:

@@ -1,26 +1,31 @@
-"""`firmhand demo`: flash the built-in board, let it crash, and diagnose it, by real commands."""
+"""`firmhand demo`: let a simulated board crash, and diagnose it, by real commands."""
 
 import json
-import os
-import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import click
 
+from firmhand.demo.shell import Shell
+
 _FIRMWARE = Path(__file__).with_name("firmware")
-_FIRMHAND = [sys.executable, "-P", "-m", "firmhand"]
-_NEXT_STEPS = """\
+_ON_YOUR_CHIP = """\
 On your own board, in the firmware's folder:
 
   firmhand discover
   firmhand configure --chip STM32F103RCT6 --elf build/app.elf --console /dev/ttyACM0
   firmhand program-flash --expect ready
-  firmhand diagnose
+  firmhand diagnose"""
+_ON_YOUR_LINUX_BOARD = """\
+For your own board, put its `console` and `login_user` in firmhand.toml as above, or keep the
+.target.toml that you have. Then, in that folder:
 
+  firmhand doctor
+  firmhand run-command 'uname -a'
+  firmhand terminal"""
+_WITH_AN_AGENT = """\
 From an MCP client, add this to its settings (for Claude Code, .mcp.json in that folder), and ask
 the agent why the board crashes:
 
@@ -29,60 +34,55 @@ the agent why the board crashes:
 The firmhand in these commands is {executable}"""
 
 
-class _Shell:
-    def __init__(self, folder: Path) -> None:
-        self.project = folder / "sensor-logger"
-        # Its own home, so that the demo leaves nothing behind and meets no real probe's lock.
-        self.environment = {**os.environ, "FIRMHAND_HOME": str(folder / "home")}
-
-    def show(self, comment: str, *words: str) -> None:
-        click.secho(f"\n# {comment}", dim=True)
-        click.secho(f"$ firmhand {shlex.join(words)}", bold=True)
-
-    def run(self, comment: str, *words: str) -> None:
-        self.show(comment, *words)
-        if subprocess.run([*_FIRMHAND, *words], cwd=self.project, env=self.environment).returncode:
-            raise click.ClickException("That command failed, so the demo stops here.")
-
-
 @click.command()
-def demo() -> None:
-    """Flash a simulated board, watch it crash, and find out why. Needs no hardware."""
+@click.argument("kind", type=click.Choice(["mcu", "linux"], case_sensitive=False), default="mcu")
+def demo(kind: str) -> None:
+    """Watch a simulated board crash, and find out why. Needs no hardware; `linux` needs QEMU."""
     with tempfile.TemporaryDirectory(prefix="firmhand-demo-", ignore_cleanup_errors=True) as folder:
-        shell = _Shell(Path(folder))
-        shutil.copytree(_FIRMWARE, shell.project)
-        (shell.project / "demo.elf").touch()  # installers write files in any order
-        (shell.project / "firmhand.toml").touch()
-        words = ("sim", "--json", "--until-stdin-closes")
-        shell.show("Start the built-in STM32F103 behind its virtual debug probe.", *words)
-        with subprocess.Popen(
-            [*_FIRMHAND, *words],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=shell.environment,
-        ) as simulator:
-            try:
-                assert simulator.stdout
-                if not (line := simulator.stdout.readline().decode().strip()):
-                    raise click.ClickException("The simulated board did not start.")
-                click.echo(line)
-                _find_the_crash(shell, json.loads(line))
-            finally:
-                stop = [*_FIRMHAND, "daemon", "stop"]
-                subprocess.run(stop, cwd=shell.project, env=shell.environment, capture_output=True)
+        first_steps = (_linux_board if kind == "linux" else _microcontroller)(Path(folder))
     executable = shutil.which("firmhand", path=Path(sys.executable).parent) or sys.argv[0]
     client = json.dumps(
         {"mcpServers": {"firmhand": {"command": executable, "args": ["mcp"]}}}, ensure_ascii=False
     )
-    click.echo("\n" + _NEXT_STEPS.format(client=client, executable=executable))
+    click.echo(f"\n{first_steps}\n\n{_WITH_AN_AGENT.format(client=client, executable=executable)}")
 
 
-def _find_the_crash(shell: _Shell, board: dict[str, str]) -> None:
-    settings = [word for key in ("chip", "probe", "console") for word in (f"--{key}", board[key])]
-    shell.run("Describe it in firmhand.toml.", "configure", "demo", *settings, "--elf", "demo.elf")
-    shell.run(
-        "Flash it through pyOCD. Without --allow, firmhand would ask you first.",
-        *("program-flash", "--allow", "flash"),
-    )
-    shell.run("Watch its UART until it crashes.", "wait-for", "--event", "fault")
-    shell.run("Ask why.", "diagnose")
+def _microcontroller(folder: Path) -> str:
+    shell = Shell(folder, "sensor-logger")
+    shutil.copytree(_FIRMWARE, shell.project, dirs_exist_ok=True)
+    (shell.project / "demo.elf").touch()  # installers write files in any order
+    with shell.simulating("Start the built-in STM32F103 behind its virtual debug probe.") as board:
+        click.echo(json.dumps(board))
+        links = [word for key in ("chip", "probe", "console") for word in (f"--{key}", board[key])]
+        shell.run("Describe it in firmhand.toml.", "configure", "demo", *links, "--elf", "demo.elf")
+        shell.run(
+            "Flash it through pyOCD. Without --allow, firmhand would ask you first.",
+            *("program-flash", "--allow", "flash"),
+        )
+        shell.run("Watch its UART until it crashes.", "wait-for", "--event", "fault")
+        shell.run("Ask why.", "diagnose")
+    return _ON_YOUR_CHIP
+
+
+def _linux_board(folder: Path) -> str:
+    shell = Shell(folder, "gateway")
+    comment = "Start U-Boot and Linux in QEMU, behind ser2net. The first run downloads them."
+    with shell.simulating(comment, "--board", "linux") as board:
+        (shell.project / "firmhand.toml").write_text(board["project_file"], "utf-8")
+        shell.comment("Describe it in firmhand.toml.")
+        click.echo(board["project_file"].rstrip())
+        shell.run("Boot it by its reset relay.", "reset", "relay")
+        shell.run("See how the boot went.", "read-boot")
+        shell.run(
+            "Run a command. Without --allow, firmhand would ask you first.",
+            *("run-command", "uname -sr; free | grep Mem", "--allow", "write"),
+        )
+        shell.run(
+            "Make the kernel panic. The wait ends at once, with the crash.",
+            *("run-command", "echo c > /proc/sysrq-trigger", "--allow", "write"),
+            fails=True,
+        )
+        shell.run("Ask why.", "diagnose")
+        shell.run("Recover. No shell answers, so this takes the relay.", "reset")
+        shell.run("It is back.", "run-command", "uptime", "--allow", "write")
+    return _ON_YOUR_LINUX_BOARD

@@ -1,5 +1,6 @@
 """Serial ports, raw TCP, telnet and RFC 2217."""
 
+from firmhand.drivers.streams.read_ahead import ReadAhead
 from firmhand.drivers.streams.serial_port import SerialStream
 from firmhand.drivers.streams.tcp import TcpStream
 from firmhand.drivers.streams.telnet import TelnetStream
@@ -12,7 +13,7 @@ def is_local(address: str) -> bool:
 
 def open_stream(address: str, baud: int) -> Stream:
     if is_local(address):
-        return SerialStream(address, baud)
+        return ReadAhead(SerialStream(address, baud))
     if address.startswith("tcp://"):
         return TcpStream(address)
     return TelnetStream(address, baud if address.startswith("rfc2217://") else None)
