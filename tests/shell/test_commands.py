@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from firmhand.journal.store import Filter
 from tests.support.labs import eventually
 from tests.support.shells import SHELLS, only_programs
 
@@ -43,7 +44,7 @@ def run(lab, command, **arguments):
 
 
 def timeline(lab):
-    return [event["text"] for event in lab.timeline(limit=1000).data["events"]]
+    return [event.text for event in lab.bench.journal.latest(Filter())][::-1]
 
 
 @pytest.fixture(params=SHELLS)
@@ -96,11 +97,11 @@ def test_every_byte_arrives_with_or_without_base64_and_md5sum(lab, attach, disk,
     [
         "while :; do sleep 1; done",
         "sh -c 'echo $$ > pid; trap \"\" INT; while :; do sleep 1; done'",
-        "yes",
+        "yes $(seq 20)",
     ],
 )
 def test_an_endless_command_is_stopped_and_the_next_one_runs(lab, console, disk, endless):
-    answer = lab.run_command(command=f"echo begun; {endless}", timeout_s=0.5)
+    answer = lab.run_command(command=f"echo begun; {endless}", timeout_s=1)
     assert (answer.ok, answer.data["outcome"], answer.data["exit_status"]) == (
         False,
         "timeout",
@@ -125,11 +126,13 @@ def test_long_output_goes_to_a_file_and_endless_output_is_bounded(lab, attach):
 
 
 def test_the_timeline_shows_commands_and_output_but_no_framing(lab, console):
+    run(lab, "true")
+    since = lab.bench.journal.cursor
     run(lab, f"echo {'long ' * 60}| wc -w")
     run(lab, "(sleep 0.2; echo later) &")
     assert lab.wait_for(pattern="^.*later$").ok
     run(lab, "echo two")
-    events = lab.timeline(sources=["console"]).data["events"]
+    events = lab.timeline(sources=["console"], since=since).data["events"]
     said = [e["text"].removeprefix("board:~# ") for e in events if e["kind"] in ("line", "printed")]
     assert [text for text in said if text.strip()] == ["60", "later", "two"]
     assert "run: echo two" in timeline(lab)
@@ -153,7 +156,7 @@ def test_kernel_messages_stay_out_of_the_output_and_in_the_timeline(lab, console
     done.set()
     heard = lambda: re.findall(r"1-1: event (\d+)", "\n".join(timeline(lab)))  # noqa: E731
     assert count > 5
-    eventually(lambda: heard() == [str(n + 1) for n in range(count)])
+    eventually(lambda: heard() == [str(n + 1) for n in range(count)], 9)
 
 
 @pytest.mark.parametrize("mask", [0, 0x02], ids=["dropped", "flipped"])

@@ -76,7 +76,9 @@ class LocalConsole:
 
     def _relay(self):
         while not self._closing:
-            ends = [self._server, self._terminal, *filter(None, [self._client])]
+            # The first prompt waits for the first client, which is then spared a probe.
+            is_heard = self._client or self.from_board.count
+            ends = [self._server, *filter(None, [is_heard and self._terminal, self._client])]
             ready = select.select(ends, [], [], 0.05)[0]
             if self._terminal in ready:
                 data = self.from_board.carry(os.read(self._terminal, self.bytes_at_once))

@@ -10,7 +10,7 @@ from firmhand.bench.linux.ear import Ear
 from firmhand.bench.linux.login import Login
 from firmhand.bench.linux.probe import SETTLED, probe
 from firmhand.bench.linux.shell import Shell
-from firmhand.bench.linux.talk import CTRL_U, Ended, Ran, Talk
+from firmhand.bench.linux.talk import CTRL_U, Ended, Ending, Ran, Talk
 from firmhand.bench.linux.tracker import State
 from firmhand.config.linux import FLOOD
 from firmhand.config.project import BoardConfig
@@ -25,6 +25,7 @@ _FLOOD_REST_S = 0.3
 _BURIED_PROMPT_S = (
     3.0  # after this much silence in a kernel's boot, its prompt may have been missed
 )
+_JOURNALLED_LINES = 5000  # of one command, so that it cannot push the boots out of the journal
 _NEXT_STEPS = {
     State.UBOOT: 'Give at="uboot" to run it there, or `reset` to boot Linux.',
     State.ACTIVE: 'Leave `at` out to run it in Linux, or `reset` with into="uboot".',
@@ -34,6 +35,14 @@ _NEXT_STEPS = {
     State.HUNG: '`send_console` with hex="03" types Ctrl-C, and `reset` restarts the board.',
     State.UNKNOWN: "Check its power, the wiring and `baud`, or `reset` it.",
 }
+
+
+def _for_the_timeline(output: bytes) -> list[str]:
+    lines = [line.decode(errors="backslashreplace") for line in output.splitlines()]
+    if (left_out := len(lines) - _JOURNALLED_LINES) > 0:
+        half = _JOURNALLED_LINES // 2
+        lines[half:-half] = [f"({left_out:,} lines left out)"]
+    return lines
 
 
 class LinuxBoard:
@@ -220,10 +229,10 @@ class LinuxBoard:
         deadline = deadline.renewed(deadline.seconds)
         try:
             with Talk(self._console, self.ear, self._config().baud, deadline) as talk:
-                if at == State.UBOOT:
-                    return uboot.run(talk, command, deadline)
-                ran = self._shell.run(talk, command, deadline)
+                runner = uboot.run if at == State.UBOOT else self._shell.run
+                ran = runner(talk, command, deadline)
         except Ended as end:
             return Ran(end.ending, crash=end.crash, notes=["The command may not have started."])
-        self.ear.note(Kind.PRINTED, ran.output.decode(errors="backslashreplace").splitlines())
+        if ran.ending != Ending.REBOOTED:  # or its output is in the journal as the boot's
+            self.ear.note(Kind.PRINTED, _for_the_timeline(ran.output))
         return ran

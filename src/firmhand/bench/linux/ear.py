@@ -8,11 +8,11 @@ from dataclasses import replace
 from firmhand.bench.linux.tracker import Tracker
 from firmhand.config.project import BoardConfig
 from firmhand.console import prompts
-from firmhand.console.lines import Line
+from firmhand.console.lines import MAX_LINE_LENGTH, Line
 from firmhand.console.shell.sifter import Sifter
 from firmhand.journal.store import Journal
 from firmhand.model.events import Event, Kind, Source
-from firmhand.model.text import printable
+from firmhand.model.text import clipped, printable
 
 HIDDEN = "(hidden)"
 _SHORTEST_SECRET = 4  # anything shorter is a part of too many other words
@@ -65,7 +65,8 @@ class Ear:
 
     def note(self, kind: Kind, lines: Sequence[str]) -> None:
         now = time.time()
-        self._record(kind, [Line(now, printable(self.redacted(line))) for line in lines])
+        texts = [clipped(printable(self.redacted(line)), MAX_LINE_LENGTH) for line in lines]
+        self._record(kind, [Line(now, text) for text in texts])
 
     def _record(self, kind: Kind, lines: Sequence[Line]) -> None:
         self._journal.extend(
@@ -93,10 +94,11 @@ class Ear:
             self.changed.notify_all()
 
     def release(self, *, are_output: bool) -> list[Line]:
+        """Output is journalled by whoever ran its command."""
         with self.changed:
             lines, self.withheld = self.withheld or [], None
-            self._record(Kind.PRINTED if are_output else Kind.LINE, lines)
             if not are_output:
+                self._record(Kind.LINE, lines)
                 self.tracker.feed(lines)
             return lines
 

@@ -16,7 +16,7 @@ _PAGE_TRIES = 12
 _INSTALL_TRIES = 3
 _STOP_WAITS_S = (1.0, 3.0, 3.0)  # after each Ctrl-C; from the second on, the helper kills
 _MAX_REMINDERS = 8  # they queue up in the terminal while the command runs
-_PARTIAL_OUTPUT_S = 3.0  # the time given to fetching what a stopped command had printed
+_PARTIAL_OUTPUT_S = 1.5  # the time given to fetching what a stopped command had printed
 _SET_UP_S = 30.0
 _PROMPT_S = 0.2
 _MAY_HAVE_RUN = "The command may have run, or be running; it will not be sent again."
@@ -42,6 +42,7 @@ class Shell:
             self._install(talk)
             self._last_number = 0
             self.run(talk, ":", talk.deadline.renewed(_SET_UP_S))  # it lists the exported names
+            talk.check_alive()
         else:
             self._last_number = greeting.last_number
             self._trusted = self._history(talk)

@@ -140,7 +140,8 @@ class Tracker:
             self.restarts += 1
         if meaning.new_boot:
             self._begin_boot("seen on the console", line)
-            self._note(Kind.RESET, "a new boot has begun")
+            if self.state != State.UNKNOWN:  # or it may have begun before we listened
+                self._note(Kind.RESET, "a new boot has begun")
         if meaning.said.kernel_s is not None or meaning.stage in _KERNEL_STAGES:
             self.has_heard_kernel = True
         if meaning.ends_boot:

@@ -1,4 +1,4 @@
-"""Run a command at U-Boot's prompt, and stop its autoboot."""
+"""Run a command at U-Boot's prompt."""
 
 import time
 from dataclasses import replace
@@ -37,7 +37,7 @@ def run(talk: Talk, command: str, deadline: Deadline) -> Ran:
     except FirmhandError as error:
         raise error.after("The command may have run; it will not be sent again.") from None
     finally:
-        lines = ear.release(are_output=ending != Ending.REBOOTED)
+        lines = ear.release(are_output=ending not in (Ending.REBOOTED, None))
     if ending == Ending.REBOOTED:
         if any(boot.BootWatcher().feed(line.text).fatal for line in lines):
             return replace(ran, ending=Ending.CRASHED, output=b"", crash=[x.text for x in lines])

@@ -31,7 +31,7 @@ _fh_page(){ _fh_i=$1 _fh_k=$2;set -- $_fh_d;_fh_j=$_fh_n,$_fh_s,$_fh_x,$#,$_fh_i
 _fh_run(){ exec 3>&1;
   { { exec 3>&-;(_fh_do);printf "\n$_fh_t %s\n" $?;}|_fh_state >&3;} 4>&1|_fh_keep;};
 
-_fh_do(){ trap "exit 130" INT;_fh_i=;read _fh_i _fh_j 2>&- </proc/self/stat;echo $_fh_i;
+_fh_do(){ trap "exit 130" INT;
   _fh_j=$_fh_c;case $_fh_c in *\\*)_fh_j=$(printf " $_fh_c");;esac;
   eval "$_fh_j" >&4 2>&4 4>&- </dev/null;
   { _fh_j=$?;set +aeux;} 2>&-;unset IFS;[ "$BASH" ]&&set -o posix;
@@ -39,7 +39,7 @@ _fh_do(){ trap "exit 130" INT;_fh_i=;read _fh_i _fh_j 2>&- </proc/self/stat;echo
   export PWD;export -p;printf "umask ";umask;echo $_fh_t;exec >&4 2>&4;exit $_fh_j;};
 
 # A second Ctrl-C kills what has ignored the first.
-_fh_state(){ s= v= i= j=;read p;trap "i=1;[ \$j ]&&_fh_kill \$p 2>&-;j=1" INT;
+_fh_state(){ s= v= i= j=;trap "i=1;[ \$j ]&&_fh_stop 2>&-;j=1" INT;
   while :;do IFS= read -r l||{ [ $i ]||break;i=;continue;};
     case $l in "$_fh_t")printf "{ %s\n_fh_v=\"$v\";} 2>&-\n" "$s";;
       "$_fh_t "*)echo _fh_s=${l#* };break;;
@@ -47,10 +47,15 @@ _fh_state(){ s= v= i= j=;read p;trap "i=1;[ \$j ]&&_fh_kill \$p 2>&-;j=1" INT;
     s=$s$_fh_nl$l;
   done;printf "$_fh_z$_fh_t$_fh_z" >&4;};
 
-_fh_kill(){ [ "$1" ]&&kill -STOP $1||return;
+# The command is the child of the process that is beside this one in its pipeline.
+_fh_stop(){ read -r x </proc/self/stat||return;p=${x%% *};x=${x##*) };x=${x#* };
+  _fh_each ${x%% *} _fh_beside;};
+_fh_beside(){ [ $1 = $p ]||_fh_each $1 _fh_kill;};
+_fh_kill(){ kill -STOP $1;_fh_each $1 _fh_kill;kill -9 $1;};
+_fh_each(){
   for f in /proc/[0-9]*/stat;do read -r x <$f||continue;x=${x##*) };x=${x#* };f=${f#/*/};
-    [ "${x%% *}" = $1 ]&&_fh_kill ${f%/*};
-  done;kill -9 $1;};
+    [ "${x%% *}" = $1 ]&&$2 ${f%/*};
+  done;};
 
 # What background jobs print later goes to the console.
 _fh_keep(){ LC_ALL=C d=. e=;_fh_get;[ "$l" ]||{ e=1;_fh_get;};

@@ -2,18 +2,20 @@
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 
 from firmhand.console.lines import MAX_LINE_LENGTH, Line
 
 DAMAGED = ""  # stands for a frame that did not arrive whole
 _ECHO_DUE_S = 10.0
 _KEPT_ECHOES = 8
+_TELLING = 4  # characters
 _FRAME = re.compile(r"@:(.*?):@")
-_PART_OF_FRAME = re.compile(r"@:|:@$|^[@:].?.?\d+[,%]\d|\d%\d+\S{0,3}$")
+_PART_OF_FRAME = re.compile(r"@:|:@$|^[@:].?.?\d+[,%]\d|\d%\d+\S{0,3}$|,[\w+/=]{76},")
 _OUR_WORDS = re.compile(r"_fh[ _1]|\$\{_z\}|#'\) #")
 _KERNEL_MESSAGE = re.compile(r"\[ *\d+\.\d{6}\]")
 _UNSTAMPED_MESSAGE = re.compile(r"[A-Za-z][a-z_]*:? .*")
-_PROMPT = re.compile(r"^.{0,200}?[#$>%](?: +|$)")
+_PROMPT = re.compile(r"^\S{0,200}?(?: \S*)?[#$>%] +")
 _EDITING = re.compile(r"\\x[01][0-9a-f]|\^[CQU]|^<")
 
 
@@ -30,7 +32,7 @@ class Sifter:
         self._typed_at = now
 
     def expect_no_echo(self) -> None:
-        self._echoes, self._torn = [], ""
+        self._echoes, self._torn, self._typed_at = [], "", 0.0
 
     def is_ours(self, line: Line) -> bool:
         return bool(self._torn) or self._is_framing(line.text, line.time)
@@ -48,16 +50,30 @@ class Sifter:
         if (self.is_talking or "%" in text) and (frame := _FRAME.search(text)):
             self.frames = [*self.frames[-_KEPT_ECHOES:], frame[1]]
             before = text[: frame.start()]
-            is_output = before.strip('" ') and not self._is_framing(before, line.time)
+            theirs = ("" if self._is_framing(before, line.time) else before) + text[frame.end() :]
             self._echoes = []  # an echo comes before its answer
-            return replace(line, text=before) if is_output else None
+            return replace(line, text=theirs) if theirs.strip('" ') else None
         if self.is_talking and _PART_OF_FRAME.search(text) and not _OUR_WORDS.search(text):
             self.frames = [*self.frames[-_KEPT_ECHOES:], DAMAGED]
             message = _UNSTAMPED_MESSAGE.search(text)
             return replace(line, text=message[0]) if message else None
+        if message_text := self._after_echo(text):
+            return replace(line, text=message_text)
         if self._is_framing(text, line.time) or (torn and self._is_framing(line.text, line.time)):
             return None
         return line
+
+    def _after_echo(self, text: str) -> str | None:
+        """A kernel message with no time on it, that has broken in on an echo."""
+        bare = _PROMPT.sub("", text).lstrip()
+        for echo in self._echoes:
+            pairs = zip(bare, echo[max(echo.find(bare[:_TELLING]), 0) :], strict=False)
+            echoed = "".join(same for same, _ in takewhile(lambda two: two[0] == two[1], pairs))
+            rest = bare[len(echoed) :]
+            is_foreign = _UNSTAMPED_MESSAGE.match(rest) and rest[-_TELLING:] not in echo
+            if _OUR_WORDS.search(echoed) and is_foreign:
+                return rest
+        return None
 
     def _may_open(self, text: str) -> bool:
         return self.is_talking and text == "@"
@@ -65,9 +81,9 @@ class Sifter:
     def _is_framing(self, text: str, now: float) -> bool:
         if _OUR_WORDS.search(text) or (self.is_talking and "@:" in text):
             return True
-        if not self._echoes or now > self._typed_at + _ECHO_DUE_S:
+        if now > self._typed_at + _ECHO_DUE_S:
             return False
         # A line editor wraps a long line, so the echo comes in parts, the first after a prompt.
         bare = _EDITING.sub("", text)
         parts = (bare.strip(), _PROMPT.sub("", bare).strip())
-        return any(part in echo for part in parts for echo in self._echoes)
+        return any(part in echo for part in parts for echo in ("", *self._echoes))

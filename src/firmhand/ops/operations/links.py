@@ -86,6 +86,8 @@ def _connect(target: Target, mode: str) -> Connected:
     connection = target.mcu.connection
     board.listen()
     notes = _caveats(connection, board.config.chip, board.config.clock_hz)
+    if board.console and board.console.is_open:
+        notes += find_state(target, log_in=True)
     if mode == "under_reset":
         notes.append(f"The chip was reset, and is halted: {target.mcu.halt_note}.")
     console = board.console.address if board.console and board.console.is_open else None
