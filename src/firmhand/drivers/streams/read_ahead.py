@@ -5,6 +5,7 @@ import threading
 from firmhand.model.stream import Stream
 
 _READ_WAIT_S = 0.05
+_MAX_READ_BYTES = 32 << 10  # a backlog takes far more memory as lines than as bytes
 _MAX_HELD_BYTES = 4 << 20  # half a minute at 1.5 Mbaud
 
 
@@ -38,7 +39,8 @@ class ReadAhead:
             self._changed.wait_for(lambda: self._held or self._loss, _READ_WAIT_S)
             if self._loss and not self._held:
                 raise self._loss
-            data, self._held = bytes(self._held), bytearray()
+            data = bytes(self._held[:_MAX_READ_BYTES])
+            del self._held[:_MAX_READ_BYTES]
             return data
 
     def write(self, data: bytes) -> None:
