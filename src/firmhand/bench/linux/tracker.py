@@ -20,6 +20,7 @@ _CRASH_QUIET_S = 0.4  # by then its text is whole, and a shell that only printed
 _CRASH_LIMIT_S = 2.0
 _CRASH_LINES = 200
 _CONTEXT_LINES = 3
+_CONTEXT_S = 0.5  # lines this close before a crash may say what led to it
 _SUMMARY_LENGTH = 160
 _KERNEL_STAGES = ("kernel", "rootfs", "init", "login", "shell")
 _RESTING_PROMPTS = {boot.State.ACTIVE: "#", boot.State.UBOOT: "=>"}
@@ -65,7 +66,7 @@ class Tracker:
         self._is_open = False
         self._imposed: State | None = None  # what lines cannot show, until they show life
         self._answering: boot.State | None = None
-        self._before: deque[str] = deque(maxlen=_CONTEXT_LINES)
+        self._before: deque[Line] = deque(maxlen=_CONTEXT_LINES)
         self._expected_s = 0.0
         self.reconfigure()
 
@@ -118,7 +119,7 @@ class Tracker:
         if meaning.crash and (not crash or (crash.is_told and not crash.is_fatal)):
             self.crash = Crash(
                 clipped(meaning.said.text, _SUMMARY_LENGTH),
-                [*self._before, line.text],
+                [*(x.text for x in self._before if x.time > line.time - _CONTEXT_S), line.text],
                 meaning.fatal,
                 time.monotonic(),
             )
@@ -128,7 +129,7 @@ class Tracker:
             if meaning.fatal and not crash.is_fatal:
                 crash.is_fatal = True
                 crash.summary += f"; then {clipped(meaning.said.text, _SUMMARY_LENGTH)}"
-        self._before.append(line.text)
+        self._before.append(line)
         self._heed(meaning, line)
 
     def _heed(self, meaning: boot.Meaning, line: Line, *, is_waiting: bool = False) -> None:

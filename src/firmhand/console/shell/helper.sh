@@ -10,7 +10,7 @@ _fh(){ [ "$1" ]&&[ "$1" = "$2" ]||return;set -- "${1%%,*}" "${1#*,}";
   if [ $1 -gt $_fh1 ];then _fh1=$1;
     case $2 in [sS]*)_fh_c=;;esac;_fh_c=$_fh_c${2#?};
     case $2 in [sa]*)return;;esac;
-    _fh_n=$1 _fh_s= _fh_d=;trap "" INT;eval "$(_fh_run)";trap - INT;
+    _fh_n=$1 _fh_s= _fh_d= _fh_b=-999;trap "" INT;eval "$(_fh_run)";trap - INT;
     _fh_j=$OLDPWD;cd "$PWD" 2>&-;OLDPWD=$_fh_j;
   fi;_fh_page 0 @PAGE_WORDS@;};
 
@@ -21,10 +21,12 @@ _fh_say(){ _fh_j=$1;
   [ ${#1} -gt 120 ]&&_fh_has "$_fh_md5"&&_fh_j=$(echo "$1"|$_fh_md5);
   echo "@"":$1%${_fh_j%% *}:""@";};
 
-_fh_page(){ _fh_i=$1 _fh_k=$2;set -- $_fh_d;_fh_j=$_fh_n,$_fh_s,$_fh_x,$#,$_fh_i;
-  [ $_fh_i -gt $# ]||shift $_fh_i;
-  for _fh_i;do _fh_j=$_fh_j,$_fh_i;_fh_k=$((_fh_k-1));[ $_fh_k = 0 ]&&break;done;
-  _fh_say $_fh_j;};
+# Splitting all the output for each page is slow, so the 400 words from _fh_b on are kept in _fh_w.
+_fh_page(){ [ $1 -ge $_fh_b -a $(($1+$2)) -le $((_fh_b+400)) ]||
+    { _fh_pick $1 400 " " $_fh_d;_fh_b=$1 _fh_w=$_fh_j _fh_l=$_fh_u;};
+  _fh_pick $(($1-_fh_b)) $2 , $_fh_w;_fh_say $_fh_n,$_fh_s,$_fh_x,$_fh_l,$1$_fh_j;};
+_fh_pick(){ _fh_j= _fh_k=$2 _fh_p=$3 _fh_u=$(($#-3));[ $1 -gt $_fh_u ]&&return;shift $(($1+3));
+  for _fh_i;do _fh_j=$_fh_j$_fh_p$_fh_i;_fh_k=$((_fh_k-1));[ $_fh_k = 0 ]&&break;done;};
 
 # Output goes down one pipe (4), and the command's state down another. Both end with a tag, since a
 # background job may hold them open. What this prints is assignments for the shell itself.

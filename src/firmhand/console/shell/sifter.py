@@ -1,8 +1,8 @@
 """Tell a board's own lines from our frames, and from the echo of what we typed."""
 
 import re
+from collections import deque
 from dataclasses import replace
-from itertools import takewhile
 
 from firmhand.console.lines import MAX_LINE_LENGTH, Line
 
@@ -14,8 +14,8 @@ _FRAME = re.compile(r"@:(.*?):@")
 _PART_OF_FRAME = re.compile(r"@:|:@$|^[@:].?.?\d+[,%]\d|\d%\d+\S{0,3}$|,[\w+/=]{76},")
 _OUR_WORDS = re.compile(r"_fh[ _1]|\$\{_z\}|#'\) #")
 _KERNEL_MESSAGE = re.compile(r"\[ *\d+\.\d{6}\]")
-_UNSTAMPED_MESSAGE = re.compile(r"[A-Za-z][a-z_]*:? .*")
-_PROMPT = re.compile(r"^\S{0,200}?(?: \S*)?[#$>%] +")
+_FIRST_WORD = re.compile(r"[A-Za-z][a-z_]*:? (?=\w)")
+_PROMPT = re.compile(r"^(?:[^#$>%]{0,200}[#$>%] +){1,4}")
 _EDITING = re.compile(r"\\x[01][0-9a-f]|\^[CQU]|^<")
 
 
@@ -23,12 +23,14 @@ class Sifter:
     def __init__(self) -> None:
         self.frames: list[str] = []  # since they were last cleared
         self.is_talking = False
-        self._echoes: list[str] = []
+        self._typed: deque[str] = deque(maxlen=_KEPT_ECHOES)
+        self._echoes: list[str] = []  # those that are still due
         self._typed_at = 0.0
         self._torn = ""  # the start of a line of ours, on which the kernel broke in
 
     def expect_echo(self, typed: str, now: float) -> None:
         self._echoes = [*self._echoes, typed][-_KEPT_ECHOES:]
+        self._typed.append(typed)
         self._typed_at = now
 
     def expect_no_echo(self) -> None:
@@ -55,24 +57,25 @@ class Sifter:
             return replace(line, text=theirs) if theirs.strip('" ') else None
         if self.is_talking and _PART_OF_FRAME.search(text) and not _OUR_WORDS.search(text):
             self.frames = [*self.frames[-_KEPT_ECHOES:], DAMAGED]
-            message = _UNSTAMPED_MESSAGE.search(text)
-            return replace(line, text=message[0]) if message else None
-        if message_text := self._after_echo(text):
-            return replace(line, text=message_text)
-        if self._is_framing(text, line.time) or (torn and self._is_framing(line.text, line.time)):
-            return None
-        return line
+        elif not self._is_framing(text, line.time) and not (
+            torn and self._is_framing(line.text, line.time)
+        ):
+            return line
+        return self._unstamped_message(line)
 
-    def _after_echo(self, text: str) -> str | None:
-        """A kernel message with no time on it, that has broken in on an echo."""
-        bare = _PROMPT.sub("", text).lstrip()
-        for echo in self._echoes:
-            pairs = zip(bare, echo[max(echo.find(bare[:_TELLING]), 0) :], strict=False)
-            echoed = "".join(same for same, _ in takewhile(lambda two: two[0] == two[1], pairs))
-            rest = bare[len(echoed) :]
-            is_foreign = _UNSTAMPED_MESSAGE.match(rest) and rest[-_TELLING:] not in echo
-            if _OUR_WORDS.search(echoed) and is_foreign:
-                return rest
+    def _unstamped_message(self, ours: Line) -> Line | None:
+        """One that has broken in on a line of ours. Where it starts can only be guessed."""
+        text = _EDITING.sub("", ours.text)
+
+        def is_typed(part: str) -> bool:
+            return any(part.strip() in typed for typed in self._typed)
+
+        if is_typed(text[-_TELLING:]) or _OUR_WORDS.search(text[-2 * _TELLING :]):
+            return None
+        for word in _FIRST_WORD.finditer(text):
+            rest = text[word.start() :]
+            if not is_typed(rest[: 2 * _TELLING]) and not _OUR_WORDS.search(rest):
+                return replace(ours, text=rest)
         return None
 
     def _may_open(self, text: str) -> bool:
