@@ -239,6 +239,7 @@ def test_registers_keep_what_is_written(sim, target, board):
     for name, value in values.items():
         target.write_core_register_raw(name, value)
     assert {name: target.read_core_register_raw(name) for name in values} == values
+    target.reset_and_halt()  # or it would run on with these, and store over its own vectors
 
 
 @on_mainline
