@@ -34,7 +34,7 @@ class LinuxInquiry:
         target = self._target
         target.require_console()
         target.lease()
-        target.permit(Request(Effect.CONTROL, "check that its console answers"))
+        target.permit(Request(Effect.CONTROL, "check that its console answers", by_console=True))
         try:
             self._linux.observe(target.call.deadline)
         except FirmhandError as error:
