@@ -64,9 +64,10 @@ def measure(lab, seconds):
         for name, (_, port) in pairs.items()
     ]
     lab.write(*tables)
+    lab.bench.refresh()
     for name, (device, _) in pairs.items():
         os.set_blocking(device, False)
-        lab.connect(board=name)
+        lab.bench.boards[name].console.open()  # `connect` would wait for the board to answer
     total_lines = seconds * BYTES_PER_S // LINE_BYTES
     forking = multiprocessing.get_context("fork")
     overrun_bytes = forking.RawValue("q")
