@@ -106,6 +106,9 @@ def status(
 
 def _have_a_look(call: Call, boards: list[Board]) -> None:
     """Give a probe that is not in use a moment to attach, unless it is busy or in trouble."""
+    for board in boards:
+        if board.linux and board.console and not board.console.problem:
+            board.listen(even_local=False)
     deadline = call.deadline.renewed(_FIRST_LOOK_S)
     with contextlib.ExitStack() as watching:
         unseen = [board for board in boards if board.is_attaching]
