@@ -68,13 +68,14 @@ def test_configure_keeps_what_the_file_holds(lab):
         ("# 我的板子\n" + CLEAN + "deny = ['flash']  # for now\n").replace("\n", "\r\n").encode()
     )
     lab.configure(console='COM3"\n[evil]', baud="9600", wire="jtag", elf="")
-    lab.configure(board="second", elf=["boot.elf", "out\\app.elf"])
+    lab.configure(board="second", elf=["boot.elf", "out\\app.elf"], login_user="root")
     saved = file.read_bytes().decode()
     assert saved.startswith("# 我的板子\r\n")
     assert "deny = ['flash']  # for now\r\n" in saved
     boards = load(ProjectConfig, file).boards
     assert (boards["blinky"].console, boards["blinky"].elf) == ('COM3"\n[evil]', ())
     assert boards["second"].elf == ("boot.elf", "out/app.elf")
+    assert boards["second"].is_linux
     lab.refuses("which_board", "configure", baud=1)
     lab.refuses("bad_argument", "configure", board="second", console="http://example")
     lab.refuses("unknown_chip", "configure", board="second", chip="banana")

@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from firmhand.model.errors import FirmhandError
-from firmhand.model.events import Event, Source
+from firmhand.model.events import OUTPUT, Event, Source
 
 FORMAT = 1
 KEPT_EVENTS = 2_000_000
@@ -21,6 +21,9 @@ CREATE TABLE events (
     kind TEXT NOT NULL, text TEXT NOT NULL
 );
 CREATE INDEX events_by_kind ON events (kind);
+CREATE INDEX events_by_board ON events (board);
+CREATE INDEX events_by_source ON events (source);
+CREATE INDEX events_by_board_source ON events (board, source);
 CREATE TABLE boots (
     board TEXT NOT NULL, number INTEGER NOT NULL, after INTEGER NOT NULL,
     time REAL NOT NULL, why TEXT NOT NULL, by_itself INTEGER NOT NULL,
@@ -42,6 +45,13 @@ class Filter:
         return all(
             not wanted or getattr(event, column) in wanted for column, wanted in self.columns()
         )
+
+    def index(self) -> str:
+        """Named, since SQLite cannot know that all kinds but a device's output are rare."""
+        columns = [name for name, wanted in self.columns() if wanted and name != "kind"]
+        if self.kinds and not (columns and set(self.kinds) & set(OUTPUT)):
+            columns = ["kind"]
+        return f"INDEXED BY events_by_{'_'.join(columns)}" if columns else ""
 
     def columns(self) -> list[tuple[str, Collection[str]]]:
         return [("board", self.boards), ("source", self.sources), ("kind", self.kinds)]
@@ -131,7 +141,8 @@ class Journal:
             if names:
                 conditions.append(f"{column} IN ({', '.join('?' * len(names))})")
                 values.extend(names)
-        query = f"SELECT * FROM events WHERE {' AND '.join(conditions)} ORDER BY cursor {order}"
+        where = " AND ".join(conditions)
+        query = f"SELECT * FROM events {wanted.index()} WHERE {where} ORDER BY cursor {order}"
         with self._changed:
             rows = self._database.execute(f"{query} LIMIT {_PAGE}", values).fetchall()
         return [Event(*row) for row in rows]

@@ -148,8 +148,12 @@ def configure(
     image: Annotated[str | None, doc("What to flash, if not the ELF.")] = None,
     svd: Annotated[str | None, doc("If pyOCD has none for the chip.")] = None,
     crystal_hz: Length | None = None,
-    console: Annotated[str | None, doc("A serial port, or tcp://HOST:PORT.")] = None,
+    console: Annotated[
+        str | None, doc("A serial port, or tcp, telnet or rfc2217://HOST:PORT.")
+    ] = None,
     baud: Length | None = None,
+    login_user: Annotated[str | None, doc("Makes it a Linux board.")] = None,
+    login_password_env: Annotated[str | None, doc("A variable's name, never the password.")] = None,
     wire: Annotated[Literal["swd", "jtag"] | None, AnyCase] = None,
     clock_hz: Length | None = None,
     actuators: Annotated[
@@ -187,6 +191,8 @@ def configure(
         "crystal_hz": crystal_hz,
         "console": console,
         "baud": baud,
+        "login_user": login_user,
+        "login_password_env": login_password_env,
         "actuators": actuators,
     }
     settings = {key: value for key, value in given.items() if value is not None}
