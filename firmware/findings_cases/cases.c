@@ -24,6 +24,7 @@
 extern char _sdata[], _edata[], _ebss[], _estack[];
 volatile uint32_t ticks, sink;
 volatile uint32_t gain = 0x01020304, offset = 0x11121314, period = 1000, retries = 3;
+volatile uint8_t a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, h = 8;
 char *volatile name, *volatile other;
 
 void SysTick_Handler(void) { ticks++; }
@@ -122,11 +123,26 @@ SEPARATE void heap_overrun(void)
     memcpy(name, text, length);
 }
 
+void *_sbrk(ptrdiff_t increment);
+
+/* Three things that only look like bugs. */
+SEPARATE void unusual_but_right(void)
+{
+    volatile uint8_t pattern[128];
+    for (unsigned i = 0; i < sizeof pattern; i++)
+        pattern[i] = 0x55;
+    name = malloc(20);
+    _sbrk(256);
+    other = malloc(40);
+    gain = offset = period = retries = 0;
+}
+
 /* What start-up code without its copy loop leaves behind. */
 SEPARATE void data_not_copied(void)
 {
     if (BUG)
         memset(_sdata, 0, (size_t)(_edata - _sdata));
+    sink = (uint32_t)(a + b + c + d + e + f + g + h);
     retries--;
     retries++;
     period += gain + offset == 0 ? 0 : 5;

@@ -170,6 +170,13 @@ def test_a_watchpoint_names_the_values_and_the_writer(lab, start, board, optimis
     assert re.search(rf"NOTHING.*, read by obey {at('obey')}", answer.text), answer.text
 
 
+def test_a_watchpoint_set_while_running_gives_no_wrong_old_value(lab, start):
+    start()
+    lab.set_breakpoint(at="ticks", on="write")
+    change = lab.wait_for(state="halted").data["stop"]["change"]
+    assert change["old"] in (None, str(int(change["new"]) - 1))
+
+
 def test_running_out_of_comparators_names_their_users(lab, start):
     sim = start()
     lab.halt()

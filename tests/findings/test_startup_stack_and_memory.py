@@ -1,5 +1,6 @@
 """Each buggy case draws its finding from `diagnose`, and its fixed twin draws none."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -18,7 +19,7 @@ CASES = [
     ("resets_itself", "reset_loop", "software", False),
     ("deep_stack", "stack_near_limit", "descend", True),
     ("heap_overrun", "heap_damaged", "`name` points to", True),
-    ("data_not_copied", "data_not_copied", "gain", True),
+    ("data_not_copied", "data_not_copied", "lacks its initial values", True),
 ]
 
 
@@ -101,6 +102,25 @@ def test_a_watchdog_reset_is_told_from_cold_until_the_fix_is_flashed(lab, start_
     assert codes(lab.diagnose()) == []
 
 
+def test_unusual_firmware_draws_no_finding(lab, start_sim):
+    run_case(lab, start_sim, "unusual_but_right", bug=0)
+    assert lab.wait_for(pattern="done").ok
+    for symptom in ("stack", "memory"):
+        answer = lab.diagnose(symptom=symptom)
+        assert codes(answer) == [], answer.text
+
+
+def test_an_old_builds_stack_is_not_held_against_its_fix(lab, start_sim):
+    sim = run_case(lab, start_sim, "deep_stack", bug=1)
+    assert lab.wait_for(pattern="done").ok
+    assert codes(lab.diagnose()) == ["stack_near_limit"]
+    fixed = build_firmware(
+        "findings_cases/cases.c", "stm32f103", "-Os", ["-DCASE=deep_stack", "-DBUG=0"]
+    )
+    assert lab.use(sim, ["flash"], elf=fixed).program_flash(expect="done").ok
+    assert codes(lab.diagnose()) == []
+
+
 def test_a_broken_svd_does_not_stop_the_other_checks(lab, shell):
     (lab.folder / "chip.svd").write_text("<device")
     answer = lab.use(shell, elf=shell_firmware(), svd="chip.svd").diagnose()
@@ -139,6 +159,17 @@ def test_images_that_cannot_boot(lab, start_sim):
 
     lab.program_flash(image=shell_firmware(), expect="ready")
     assert codes(lab.diagnose()) == []
+
+    app = lab.folder / "app.elf"
+    lab.use(sim, ["flash", "unchecked"], elf="app.elf")
+    for built, found in (
+        (shell_firmware(), []),
+        (elf, ["linked_for_another_address"]),
+        (shell_firmware(), []),
+    ):
+        shutil.copy(built, app)
+        lab.program_flash(expect="ready")  # with the wrong origin, it is the old one that says so
+        assert codes(lab.diagnose()) == found
     lab.program_flash(hex="00000120", address=FLASH)  # the RAM of a larger sibling
     answer = lab.diagnose()
     assert codes(answer) == ["bad_vector_table"]

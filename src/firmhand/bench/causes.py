@@ -136,7 +136,7 @@ class Judge:
         instruction, proven = found or (None, False)
         is_store = (
             watch.on == "write"
-            or old_content != watch.content
+            or old_content not in (None, watch.content)
             or bool(
                 watch.on == "access"
                 and instruction
@@ -144,15 +144,7 @@ class Judge:
                 and instruction.access.is_store
             )
         )
-        value = (
-            "a register that was not read"
-            if new is None
-            else f"{old} -> {new}"
-            if old != new
-            else f"still {new}"
-            if is_store
-            else new
-        )
+        value = _values(old, new, is_store=is_store)
         by = self._program.place(instruction.address) if instruction else None
         verb = "written" if is_store and watch.on != "read" else "read"
         if instruction:
@@ -162,3 +154,13 @@ class Judge:
             who = "just before the core got here"
         change = Change(old, new, by, instruction.text if instruction else None)
         return Cause("watchpoint", f"{watch}: {value}, {verb} {who}", watch.number, change)
+
+
+def _values(old: str | None, new: str | None, *, is_store: bool) -> str:
+    if new is None:
+        return "a register that was not read"
+    if old is None:
+        return f"now {new} (it was hit before its old value could be read)"
+    if old != new:
+        return f"{old} -> {new}"
+    return f"still {new}" if is_store else new

@@ -162,7 +162,11 @@ class Elves(Programs):
         write_atomically(self._folder / new.file, elf.content)
         # Its age tells whether a source file has been edited since it was built.
         os.utime(self._folder / new.file, (elf.modified_s, elf.modified_s))
-        others = [old for old in self._flashed().copies if not new.start <= old.start < new.end]
+        others = [
+            old
+            for old in self._flashed().copies
+            if old.name != name and not new.start <= old.start < new.end
+        ]
         record = _Flashed(copies=(new, *others)[:_KEPT_PER_BOARD])
         record.save(self._record)
         for path in self._folder.glob("*.elf"):

@@ -24,7 +24,7 @@ from firmhand.firmware.thumb.code import Code
 from firmhand.journal.store import Journal
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind, Source
-from firmhand.model.memory import Span
+from firmhand.model.memory import Segment, Span
 from firmhand.model.probe import Connection, CoreStatus, ResetMethod
 from firmhand.model.traps import Stepped
 
@@ -68,6 +68,7 @@ class Mcu:
         self.resets = 0  # ours and the chip's own
         self.save_output: Callable[[], None] = lambda: None  # what the firmware logs in RAM
         self.our_last_reset = journal.cursor
+        self.before_flash: tuple[Segment, ...] = ()  # RAM as the previous build left it
         self.is_watched_since_reset = False  # and has seen no reset but ours
         self._board, self.chip, self._journal, self.runtime = board, chip, journal, runtime
         self._crashes = CrashWatch(self.firmware, lambda text: self._note(Kind.FAULT, text))
@@ -193,6 +194,12 @@ class Mcu:
         if was_seen and cause.reason != "arrived":
             self._note(Kind.STOP, f"stopped {state.where} for {cause.summary}")
         return True
+
+    def start_watching(self, watch: Breakpoint) -> None:
+        """On a running core a value is the old one only if it was read while armed and unhit."""
+        watch.look(self.probe)
+        if self._stop is None and self._status().run == "halted":
+            watch.content = None
 
     def outrun_removed(self) -> None:
         """A breakpoint can catch a running core in the instant before it is removed."""

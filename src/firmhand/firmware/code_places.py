@@ -88,13 +88,20 @@ def _inlined_at(code: Code, file: str, line: int) -> list[int]:
             with suppress(*DAMAGE):
                 if any(shared_tail(file, path) >= depth for path in unit.lines.files.values()):
                     found += [
-                        min(spans).start
+                        _entry(die, spans)
                         for die in unit.entries("inlined_subroutine")
                         if die.number("call_line") == line
                         and shared_tail(file, die.file("call_file") or "") >= depth
                         and (spans := _linked(image, die))
                     ]
     return found
+
+
+def _entry(inlined: Die, spans: list[Span]) -> int:
+    """Its lowest address may be an instruction that was hoisted out of the loop around it."""
+    entry = inlined.number("entry_pc") if "entry_pc" in inlined.attributes else None
+    is_address = entry is not None and min(spans).start <= entry < max(spans).end
+    return entry if entry is not None and is_address else min(spans).start
 
 
 def _linked(image: Image, die: Die) -> list[Span]:
@@ -124,7 +131,7 @@ def _copies(code: Code, name: str, known_starts: list[int]) -> Iterator[int]:
                     if spans and die.tag == "subprogram" and spans[0].start not in known_starts:
                         yield after_prologue(code, spans[0].start)
                     elif spans and die.tag != "subprogram":
-                        yield min(spans).start
+                        yield _entry(die, spans)
 
 
 def rows_in(program: Program, span: Span) -> list[Row]:

@@ -4,7 +4,8 @@ import itertools
 import time
 from dataclasses import replace
 
-from firmhand.firmware.findings import startup
+from firmhand.firmware.faults import FaultReport
+from firmhand.firmware.findings import heap, memory, stack, startup
 from firmhand.firmware.findings.exam import Exam, Reset
 from firmhand.firmware.findings.examine import Examined, Symptom, examine, in_order, run_check
 from firmhand.firmware.findings.results import NotChecked
@@ -13,7 +14,7 @@ from firmhand.journal.store import Filter
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind
 from firmhand.ops.call import Target
-from firmhand.ops.subject import Subject
+from firmhand.ops.subject import Live, Subject
 
 _PC_SAMPLES = 32
 _SAMPLE_GAP_S = 0.007  # no round number, so that the samples do not keep step with a tick
@@ -22,6 +23,7 @@ _RESETS_FOR_A_LOOP = 3
 _RECENT_S = 300.0
 _RESETS_COUNTED = 1000
 _POLL_S = 0.02
+_ALLOCATOR = ("_malloc_r", "_free_r", "_realloc_r", "_calloc_r", "_malloc_trim_r")
 
 
 def sample_pc(target: Target) -> tuple[int, ...]:
@@ -55,10 +57,19 @@ def examine_subject(
     return replace(found, findings=ordered.findings, facts=again.facts)
 
 
-def examine_boot(subject: Subject) -> Examined:
-    """For a crash, which may come of nothing more than where the image was put."""
+def examine_crash(subject: Subject, fault: FaultReport) -> Examined:
+    """The few cheap checks whose findings make a crash a mere consequence."""
     exam = _exam(subject, None, None, ())
-    return Examined(in_order(run_check(startup.boot_vectors, exam, "startup"), ()).findings)
+    checks = [startup.boot_vectors, memory.data_never_copied]
+    if any(frame.function in _ALLOCATOR for frame in fault.frames):
+        checks.append(heap.newlib_heap)
+    outcomes = [outcome for check in checks for outcome in run_check(check, exam, "the crash")]
+    return Examined(in_order(outcomes, ()).findings)
+
+
+def note_old_traces(target: Target) -> None:
+    """With the core halted at the reset after a flash."""
+    target.mcu.before_flash = stack.near_the_limit(_exam(Live(target), None, None, ()))
 
 
 def _peripherals(subject: Subject) -> tuple[Peripherals | None, list[NotChecked]]:
@@ -91,6 +102,7 @@ def _exam(
         resets=_resets(target) if target else (),
         pause=lambda seconds: _pause(subject, seconds),
         was_watched=bool(target and target.mcu.is_watched_since_reset),
+        before_flash=target.mcu.before_flash if target else (),
         built=firmware.program_as_built,
         constant=tuple(s for each in firmware.as_built for s in each.fingerprint.segments),
     )

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from firmhand.firmware.findings.results import Outcome
+from firmhand.firmware.image import Image
 from firmhand.firmware.peripherals import Peripherals
 from firmhand.firmware.program import Program
+from firmhand.firmware.scb import RESET, Scb
 from firmhand.model.memory import MemoryMap, Segment
 from firmhand.model.target import Memory, Stopped
 
@@ -36,6 +38,15 @@ class Exam:
     was_watched: bool = False  # firmhand has reset it and watched since, so `resets` is complete
     built: Program = field(default_factory=lambda: Program(()))  # also ELFs that it does not hold
     constant: tuple[Segment, ...] = ()  # what those say never changes
+    before_flash: tuple[Segment, ...] = ()  # RAM as another build left it, where that was noted
+
+    def running_image(self) -> Image | None:
+        """A bootloader and its application share RAM, and only one of them owns it just now."""
+        for image in reversed(self.program.images):
+            if any(image.section_at(pc) for pc in self.pc_samples):
+                return image
+        table = Scb.read(self.memory).vector(self.memory, RESET)
+        return self.program.image_at(table & ~1) if table else None
 
 
 Check = Callable[[Exam], Iterable[Outcome]]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from firmhand.firmware.findings.exam import Exam
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
+from firmhand.firmware.thumb.callers import calls_to
 from firmhand.firmware.thumb.code import Code, plain_word
 from firmhand.model.text import count, printable
 
@@ -75,10 +76,14 @@ def _walk(heap: _Heap, read: Callable[[int], int | None], limit: int) -> _Damage
             return _Damage(
                 free, f"the free list leads to 0x{free:08x}, where no block starts", previous
             )
-        if address == heap.end or (heap.end is None and not free):
+        is_last = address == heap.end or (heap.end is None and not free)
+        if is_last and not heap.flag_bits:
             return blocks
         word = read(address + heap.size_at) or 0
         size = word & ~heap.flag_bits
+        # The full malloc ends with one more block, which holds the rest of its memory.
+        if is_last and 0 < size < _MAX_HEAP_BYTES:
+            return blocks
         if size < 8 or size % 4 or address + size > (heap.end or heap.start + _MAX_HEAP_BYTES):
             return _Damage(
                 address, f"the block at 0x{address:08x} has the size 0x{word:08x}", previous
@@ -110,8 +115,22 @@ def newlib_heap(exam: Exam) -> Iterator[Outcome]:
             yield Fact(f"The heap's {count(found, 'block')} follow one another rightly.")
     elif _is_inside_malloc(exam) or (exam.pause(_SECOND_LOOK_S) and look()[1] != found):
         yield NotChecked("the heap", "malloc was changing it")
+    elif _has_gaps(exam):
+        yield NotChecked("the heap", "the firmware calls sbrk itself, which leaves gaps in it")
     else:
         yield _finding(exam, found)
+
+
+def _has_gaps(exam: Exam) -> bool:
+    code = Code(exam.memory, exam.program)
+    callers = {
+        exam.program.place(call).function
+        for symbol in exam.program.symbols_named("_sbrk")
+        for call in calls_to(code, symbol.address)
+    }
+    return bool(
+        callers - {"_sbrk_r", "_malloc_r", "sbrk_aligned"} or exam.program.symbols_named("sbrk")
+    )
 
 
 def _is_inside_malloc(exam: Exam) -> bool:
@@ -141,7 +160,8 @@ def _finding(exam: Exam, damage: _Damage) -> Finding:
 def _pointer_to(exam: Exam, payload: int) -> str | None:
     """Nano's malloc may pad a block by one word, to align it."""
     wanted = [address.to_bytes(4, "little") for address in (payload, payload + 4)]
-    for section in exam.program.files[-1].sections:
+    image = exam.running_image()
+    for section in image.elf.sections if image else ():
         if section.is_allocated and section.name in (".data", ".bss"):
             data = exam.memory.read(
                 section.span.start, min(section.span.length, _MAX_SEARCHED_BYTES)

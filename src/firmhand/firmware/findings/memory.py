@@ -15,7 +15,7 @@ from firmhand.model.text import count, printable
 _COMPARED_UNASKED_BYTES = 64 * 1024
 _SHARE_OF_ANOTHER_BUILD = 0.05
 _NAMED = 4
-_VARIABLES_FOR_CERTAINTY = 4
+_VARIABLES_FOR_CERTAINTY = 12
 
 
 def _names(program: Program, spans: list[Span]) -> str:
@@ -58,16 +58,26 @@ def code_as_built(exam: Exam) -> Iterator[Outcome]:
 
 def initial_data(exam: Exam) -> Iterator[Outcome]:
     """Variables change, so the sign of a missing copy is that none has kept its first value."""
-    if not exam.program.images or _is_before_main(exam):
-        return
-    image = exam.program.images[-1]
-    for section in image.elf.sections:
-        if section.is_allocated and section.is_writable and section.in_file.length:
+    for image, section in _data_sections(exam):
+        yield from _copied(exam, image, section)
+
+
+def data_never_copied(exam: Exam) -> Iterator[Outcome]:
+    """The same for a crash, reading nothing unless the ELF itself gives cause."""
+    for image, section in _data_sections(exam):
+        if not _is_load_address_used(image, Segment(section.span.start, image.elf.data(section))):
             yield from _copied(exam, image, section)
 
 
-def _is_before_main(exam: Exam) -> bool:
-    entry = exam.program.symbol_at(exam.program.files[-1].entry & ~1)
+def _data_sections(exam: Exam) -> Iterator[tuple[Image, Section]]:
+    if (image := exam.running_image()) and not _is_before_main(exam, image):
+        for section in image.elf.sections:
+            if section.is_allocated and section.is_writable and section.in_file.length:
+                yield image, section
+
+
+def _is_before_main(exam: Exam, image: Image) -> bool:
+    entry = image.symbols.at(image.elf.entry & ~1)
     return bool(exam.stop and entry and (exam.stop.register("pc") or 0) in entry.span)
 
 
@@ -84,11 +94,7 @@ def _copied(exam: Exam, image: Image, section: Section) -> Iterator[Outcome]:
     same = sum(ours == theirs != 0 for ours, theirs in zip(built.data, now.data, strict=True))
     expected = sum(map(bool, built.data))
     is_convincing = len(lost) >= _VARIABLES_FOR_CERTAINTY or not _is_load_address_used(image, built)
-    if (
-        expected
-        and same <= expected // 32
-        and (is_convincing or (len(lost) > 1 and not any(now.data)))
-    ):
+    if expected and same <= expected // 32 and is_convincing:
         yield Finding(
             "data_not_copied",
             Likelihood.LIKELY,

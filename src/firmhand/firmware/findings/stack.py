@@ -8,7 +8,8 @@ from firmhand.firmware.findings.heap import program_break
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
 from firmhand.firmware.scb import Scb
 from firmhand.firmware.thumb.code import Code, read_plain
-from firmhand.model.memory import Span
+from firmhand.firmware.unwind.from_code import frame_bytes
+from firmhand.model.memory import Segment, Span
 from firmhand.model.text import printable
 
 _LIMIT_SYMBOLS = ("__StackLimit", "__stack_limit", "_sstack", "__stack_start__", "STACK$$Base")
@@ -32,11 +33,10 @@ def main_stack(exam: Exam) -> Iterator[Outcome]:
     span = stack.span
     margin = min(max(span.length // 10, _MIN_MARGIN_BYTES), _MAX_MARGIN_BYTES, span.length // 4)
     scanned = min(span.length, _MAX_SCANNED_BYTES if exam.is_asked_for else margin)
-    marks = [
-        mark
-        for mark in (_pointer(exam, span), _deepest_trace(exam, Span.at(span.start, scanned)))
-        if mark
-    ]
+    trace = _deepest_trace(exam, Span.at(span.start, scanned))
+    marks = list(filter(None, (_pointer(exam, span), _frame_too_large(exam, span), trace)))
+    if exam.is_asked_for and exam.stop is None:
+        yield NotChecked("the stack pointer", "the core is running; halt=true reads it")
     if not marks:
         if exam.is_asked_for:
             yield Fact(
@@ -65,11 +65,12 @@ def main_stack(exam: Exam) -> Iterator[Outcome]:
 
 
 def _find_stack(exam: Exam) -> _Stack | None:
-    program = exam.program
-    top = Scb.read(exam.memory).vector(exam.memory, 0)
-    if not top or not program.images:
+    program, image = exam.program, exam.running_image()
+    if image is None or not image.elf.load_segments:
         return None
-    image = program.images[-1]
+    # A table that was copied to RAM often leaves its first entry out.
+    built = int.from_bytes(image.elf.load_segments[0].data[:4], "little")
+    top = Scb.read(exam.memory).vector(exam.memory, 0) or built
     named = [symbol.address for name in _LIMIT_SYMBOLS for symbol in image.symbols.named(name)]
     own = program.symbol_at(top - 1)
     sections = [
@@ -109,18 +110,46 @@ def _deepest_trace(exam: Exam, span: Span) -> tuple[int, str] | None:
         span.start + at: int.from_bytes(data[at : at + 4], "little")
         for at in range(0, len(data), 4)
     }
-    paint = next((paint for paint in _PAINTS if list(words.values()).count(paint) >= 4), None)
+    paint = next((paint for paint in _PAINTS if list(words.values())[:2] == [paint] * 2), None)
     code = Code(exam.memory, exam.program)
     for address, word in words.items():
         if paint is not None and word != paint:
             return address, f"its paint, 0x{paint:08x}, is overwritten at 0x{address:08x}"
-        function = code.function_at(word) if word & 1 else None
+        function = (
+            code.function_at(word) if word & 1 and not _is_stale(exam, address, word) else None
+        )
         if function and function.start != word - 1 and code.call_before(word):
             place = exam.program.place(word - 2)
             return (
                 address,
                 f"0x{address:08x} holds a return address into {place}; RAM outlasts a reset",
             )
+    return None
+
+
+def _is_stale(exam: Exam, address: int, word: int) -> bool:
+    slot = Span.at(address, 4)
+    earlier = (each.slice(slot) for each in exam.before_flash if each.span.overlap(slot) == slot)
+    return word.to_bytes(4, "little") in earlier
+
+
+def near_the_limit(exam: Exam) -> tuple[Segment, ...]:
+    """To note before a new build runs, so that the old one's traces are not held against it."""
+    stack = _find_stack(exam)
+    length = min(stack.span.length, 2 * _MAX_MARGIN_BYTES) if stack else 0
+    data = read_plain(exam.memory, stack.span.start, length) if stack else None
+    return (Segment(stack.span.start, data),) if stack and data else ()
+
+
+def _frame_too_large(exam: Exam, span: Span) -> tuple[int, str] | None:
+    """Shows on a running core, where a large array leaves no trace at the limit."""
+    if exam.stop or exam.program.symbols_named("pxCurrentTCB"):  # it may be on a task's stack
+        return None
+    code = Code(exam.memory, exam.program)
+    for function in set(filter(None, map(code.function_at, set(exam.pc_samples)))):
+        if (size := frame_bytes(code, function.start)) > span.length:
+            name = exam.program.place(function.start).name
+            return span.end - size, f"{name} is running, and its frame alone takes {size:,} bytes"
     return None
 
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 from firmhand.firmware.findings.exam import Exam
 from firmhand.firmware.findings.polling import stuck_polling
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
+from firmhand.firmware.scb import RESET, Scb
 from firmhand.firmware.thumb.code import read_plain
 from firmhand.firmware.vectors import BOOT_ADDRESSES, vector_table_problem
 from firmhand.firmware.vendors import family_of
@@ -59,6 +60,16 @@ def _linked_elsewhere(exam: Exam, boot: int, head: bytes) -> str | None:
                 f"The image is linked for 0x{linked.start:08x}, and flash is blank at "
                 f"0x{boot:08x}, where the chip boots from: no bootloader starts it"
             )
+        if (
+            exam.stop is None
+            and exam.pc_samples
+            and not _is_any_running(exam)
+            and exam.program.files
+        ):
+            return (
+                f"The image is linked for 0x{linked.start:08x}, but the core runs other code, from "
+                f"0x{boot:08x}: an old firmware, or a bootloader that does not start it"
+            )
         if linked.data[:8] == head:
             return f"The image is linked for 0x{linked.start:08x}, but was flashed at 0x{boot:08x}"
     reset = int.from_bytes(head[4:], "little")
@@ -68,6 +79,12 @@ def _linked_elsewhere(exam: Exam, boot: int, head: bytes) -> str | None:
             "another address, or only a part of it was flashed"
         )
     return None
+
+
+def _is_any_running(exam: Exam) -> bool:
+    reset = Scb.read(exam.memory).vector(exam.memory, RESET) or 0
+    is_ours = any(map(exam.program.image_at, (reset & ~1, *exam.pc_samples)))
+    return is_ours or exam.chip.startswith("nrf")  # whose SoftDevice keeps the table and the idling
 
 
 def _leads_nowhere(exam: Exam, stack: int, reset: int) -> str | None:
@@ -117,6 +134,11 @@ def resets(exam: Exam) -> Iterator[Outcome]:
         )
     elif watchdog:
         yield Fact(f"{watchdog.evidence}, but from before firmhand's own last reset of the chip.")
+    elif family and not causes and not exam.was_watched:
+        yield NotChecked(
+            "resets before firmhand attached",
+            'the firmware has cleared the reset flags; `wait_for` with event="reset" sees the next',
+        )
     elif causes and exam.is_asked_for:
         yield Fact(f"Reset flags: {', '.join(cause.name for cause in causes)}.")
 

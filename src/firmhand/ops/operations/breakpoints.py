@@ -118,10 +118,10 @@ def set_breakpoint(
         raise bad_argument(f"A board can have {MAX_BREAKPOINTS} breakpoints.")
     mcu.arming.check([*table.in_force, new])
     target.control(f"have the core halt on {on}" + (f" of {printable(new.at)}" if at else ""))
-    new.look(mcu.probe)
     table.give_number(new)
     table.all.append(new)
     mcu.arm()
+    mcu.start_watching(new)
     return BreakpointSet(Listed.of(new), _notes(target, new))
 
 

@@ -17,7 +17,7 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.text import clipped, count, printable
 from firmhand.ops.arguments import doc
 from firmhand.ops.call import Target
-from firmhand.ops.examining import examine_boot, examine_subject, sample_pc
+from firmhand.ops.examining import examine_crash, examine_subject, sample_pc
 from firmhand.ops.linux_diagnosis import LinuxInquiry
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live, Subject
@@ -191,7 +191,7 @@ class _Inquiry:
         if isinstance(found, FaultReport):
             is_general = self._symptom in ("auto", "fault")
             return self._result(
-                examine_boot(subject) if is_general else self._examine(), fault=found
+                examine_crash(subject, found) if is_general else self._examine(), fault=found
             )
         halted = self._examine()
         # Some things show only over time, and others only in the registers.

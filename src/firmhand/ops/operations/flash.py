@@ -27,6 +27,7 @@ from firmhand.ops.arguments import (
     doc,
 )
 from firmhand.ops.call import Target, application_start, devices_of
+from firmhand.ops.examining import note_old_traces
 from firmhand.ops.linux_flash import ToolFlashed, ToolPlanned, flash_with_tool, plan_with_tool
 from firmhand.ops.locations import locate
 from firmhand.ops.operations.console import Expect, Waited, expectation, wait
@@ -260,6 +261,8 @@ def program_flash(
         target.call, target.board, moved=request.effect is Effect.UNCHECKED and image is hex is None
     )
     mcu.firmware().trust(loaded.segments)
+    if plan.sectors:
+        note_old_traces(target)
     target.run_from_reset()
     seconds = round(time.monotonic() - started_s, 2)
     waited = wait(target, wanted, timeout_s) if wanted else None
