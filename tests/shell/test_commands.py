@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from firmhand.console.shell.protocol import CURSOR_QUERY, CURSOR_REPORT
 from firmhand.journal.store import Filter
 from tests.support.labs import eventually
 from tests.support.shells import SHELLS, only_programs
@@ -176,6 +177,24 @@ def test_damage_at_any_position_changes_nothing(lab, attach, disk, shell, way, m
         assert (disk / "runs").stat().st_size == position + 3
     assert len(positions) > 20
     assert sorted(each.name for each in disk.iterdir()) == [".hushlogin", "c", "runs"]
+
+
+def test_a_prompt_that_asks_for_the_cursor_is_told_with_the_next_command(lab, attach):
+    console = attach(SHELLS["busybox"])
+    run(lab, "true")
+    eventually(lambda: lab.bench.board(None).linux.ear.prompt_asks_for_cursor)
+    before = console.to_board.count
+    assert run(lab, "echo told") == ("told\n", 0)
+    assert console.to_board.recorded[before:].startswith(f"{CURSOR_REPORT} _fh ".encode())
+
+
+def test_a_program_that_asks_for_the_cursor_is_not_told(lab, attach):
+    console = attach(SHELLS["bash"])
+    run(lab, "true")
+    console.say(b"\r\nmeasuring\x1b[999;999H" + CURSOR_QUERY)
+    assert lab.wait_for(pattern="measuring", since=0).ok
+    assert run(lab, "echo untold") == ("untold\n", 0)
+    assert b"\x1b" not in console.to_board.recorded
 
 
 def test_a_line_that_brings_one_byte_at_a_time(lab, console):

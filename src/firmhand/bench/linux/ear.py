@@ -9,6 +9,7 @@ from firmhand.bench.linux.tracker import Tracker
 from firmhand.config.project import BoardConfig
 from firmhand.console import prompts
 from firmhand.console.lines import MAX_LINE_LENGTH, Line
+from firmhand.console.shell.protocol import CURSOR_QUERY
 from firmhand.console.shell.sifter import Sifter
 from firmhand.journal.store import Journal
 from firmhand.model.events import Event, Kind, Source
@@ -50,6 +51,13 @@ class Ear:
     @property
     def rests_at_prompt(self) -> bool:
         return self.quiet_s > _PROMPT_QUIET_S and self.tracker.may_be_prompt(self.unfinished)
+
+    @property
+    def prompt_asks_for_cursor(self) -> bool:
+        """A program such as `resize` asks too, but after no prompt."""
+        with self.changed:
+            asks = self._recent.endswith(CURSOR_QUERY)
+            return asks and self.tracker.may_be_prompt(self.unfinished)
 
     def listen_afresh(self) -> None:
         with self.changed:

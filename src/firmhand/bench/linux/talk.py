@@ -142,7 +142,9 @@ class Talk:
 
     def ask_once(self, text: str, read: Callable[[str], _Found | None]) -> _Found | None:
         self.wait_for_link()
-        self.type(text)
+        # Only ahead of a line of ours: sent by itself, the report could reach another reader.
+        is_asked = self.needs_shell and self.ear.prompt_asks_for_cursor
+        self.type(protocol.CURSOR_REPORT + text if is_asked else text)
         self.wait(lambda: self.answer(read) or self.has_missed_answer, self.answer_s)
         return self.answer(read)
 

@@ -24,6 +24,11 @@ _PAGE = re.compile(r"(\d+),(\d*),(00|0a),(\d+),(\d+)((?:,[\w+/=.]+)*)")
 # Ctrl-C would do too, but would stop a command whose answer has merely been lost.
 RESYNC = "\x11 \r #') #\") #`)\r"
 
+# After its prompt BusyBox asks where the cursor is, and sleeps 20 ms at Enter unless it was told.
+# The first column makes it move nothing, and Ctrl-U erases what a damaged report leaves behind.
+CURSOR_QUERY = b"\x1b[6n"
+CURSOR_REPORT = "\x1b[1;1R\x15"
+
 
 def framed(text: str) -> str:
     """What prints a frame. The unset variable keeps its echo from being one."""
