@@ -47,6 +47,14 @@ def test_an_echoed_password_is_in_no_result_and_no_journal(lab, attach, monkeypa
     assert "sesame" not in str([answers, journalled(lab)])
 
 
+def test_a_password_prompt_is_seen_under_a_kernel_message(lab, attach, monkeypatch):
+    monkeypatch.setenv("BOARD_SECRET", PASSWORD)
+    buried = [word.replace("Password: ", "Password: [    1.936561] tsc: ok\\n") for word in getty()]
+    assert buried != getty()
+    attach(buried, login_user="admin", login_password_env="BOARD_SECRET")
+    assert lab.run_command(command="echo in").data["output"] == "in\n"
+
+
 def test_custom_prompts_and_no_password(lab, attach):
     attach(
         getty("Who goes there? ", None),

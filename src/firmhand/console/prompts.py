@@ -4,6 +4,7 @@ import re
 
 _PROMPT = re.compile(r"(?<![#=])[#$%] ?$|(?<!==)> ?$")
 _PASSWORD = re.compile(r"(?i)(?:pass(?:word|wort|phrase)|密码|口令)[^:]{0,80}[:\uff1a] ?$")
+_KERNEL_LINE = re.compile(r"\[ *\d+\.\d{6}\][^\n]*\n?")
 _UNPRINTABLE = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f\x7f\ufffd]")
 _ENOUGH_TO_JUDGE = 12
 _GARBLED_SHARE = 0.35  # about half of all random bytes are unprintable
@@ -15,6 +16,11 @@ def looks_like_prompt(text: str) -> bool:
 
 def asks_for_password(text: str) -> bool:
     return _PASSWORD.search(text) is not None
+
+
+def last_words(data: bytes) -> str:
+    """The unfinished line as it would be, had no kernel message landed on it."""
+    return _KERNEL_LINE.sub("", data.decode(errors="replace")).rpartition("\n")[2]
 
 
 def is_garbled(data: bytes) -> bool:

@@ -3,7 +3,7 @@
 from firmhand.bench.linux.talk import CTRL_C, CTRL_U, Talk
 from firmhand.bench.linux.tracker import State
 from firmhand.config.project import BoardConfig
-from firmhand.console.prompts import asks_for_password
+from firmhand.console.prompts import asks_for_password, last_words
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind
 
@@ -33,7 +33,7 @@ class Login:
         ear.note(Kind.SENT, [f"logging in as {user}"])
         _type_name(talk, user)
         logins = _reply(talk, "")
-        if asks_for_password(ear.unfinished):
+        if asks_for_password(_prompt(talk)):
             if password is None:
                 talk.type(CTRL_C)
                 raise FirmhandError(
@@ -44,7 +44,7 @@ class Login:
             talk.console.finish_line()
             ear.hides_next_line, self._refused = True, attempt
             logins = _reply(talk, password)
-        if ear.tracker.logins != logins or asks_for_password(ear.unfinished):
+        if ear.tracker.logins != logins or asks_for_password(_prompt(talk)):
             raise _refused(config, "has refused")
         self._refused = None
 
@@ -66,6 +66,11 @@ def _credentials(config: BoardConfig) -> tuple[str, str | None]:
     return config.login_user, config.login_password
 
 
+def _prompt(talk: Talk) -> str:
+    """The kernel often still talks while the first login goes on."""
+    return last_words(bytes(talk.ear.heard))
+
+
 def _type_name(talk: Talk, user: str) -> None:
     """A damaged name would use up the one try of the password."""
     for _ in range(_NAME_TRIES):
@@ -84,8 +89,8 @@ def _reply(talk: Talk, text: str) -> int:
         return (
             tracker.state == State.ACTIVE
             or tracker.logins != logins
-            or asks_for_password(ear.unfinished)
-            or (bool(ear.unfinished) and ear.quiet_s > _ODD_PROMPT_S)
+            or asks_for_password(_prompt(talk))
+            or (bool(_prompt(talk)) and ear.quiet_s > _ODD_PROMPT_S)
         )
 
     logins = tracker.logins
