@@ -229,9 +229,8 @@ class Mcu:
         self.state = RunState("halted", self._crashes.of_halted(stop), where)
         return self.state
 
-    def sample_pc(self, times: int) -> list[int]:
-        samples = (self._status().sampled_pc for _ in range(times))
-        return [pc for pc in samples if pc is not None]
+    def sample_pc(self) -> int | None:
+        return self._status().sampled_pc
 
     def _status(self) -> CoreStatus:
         status = self.probe.status()

@@ -17,7 +17,7 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Span
 from firmhand.model.text import printable
 
-_FILE_AND_LINE = re.compile(r"(.*[^:]):(\d{1,9})")
+FILE_AND_LINE = re.compile(r"(.*[^:]):(\d{1,9})")
 _NAME_AND_OFFSET = re.compile(r"(.+?)\s*\+\s*(0[xX][0-9a-fA-F]+|[1-9]\d*)")
 _LINES_SEARCHED = 20
 _MAX_PROLOGUE_BYTES = 128
@@ -33,7 +33,7 @@ class CodePlaces:
 def find_code(code: Code, text: str) -> CodePlaces:
     """Every copy: a static function in each file that has one, and each inlined call."""
     program = code.program
-    if line := _FILE_AND_LINE.fullmatch(text):
+    if line := FILE_AND_LINE.fullmatch(text):
         return _of_line(code, line[1], int(line[2]))
     offset = _NAME_AND_OFFSET.fullmatch(text)
     name = offset[1] if offset else text

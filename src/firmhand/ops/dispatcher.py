@@ -85,7 +85,7 @@ class Dispatcher:
                 "file_error",
                 f"{error}.",
                 "Check the path, its permissions and the free space.",
-                changed="Nothing was changed." if operation.effect is Effect.READ else "",
+                changed=NOTHING_CHANGED if operation.effect is Effect.READ else "",
             ) from None
         except Exception as error:
             logging.exception("running %s", operation.name)
@@ -93,7 +93,7 @@ class Dispatcher:
                 "internal_error",
                 f"firmhand failed with {type(error).__name__}: {printable(str(error))}.",
                 "This is a bug in firmhand; .firmhand/daemon.log has the details.",
-                changed="Nothing was changed." if operation.effect is Effect.READ else "",
+                changed=NOTHING_CHANGED if operation.effect is Effect.READ else "",
             ) from error
 
     def _refresh(self, operation: Operation) -> None:

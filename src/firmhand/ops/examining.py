@@ -29,7 +29,8 @@ _ALLOCATOR = ("_malloc_r", "_free_r", "_realloc_r", "_calloc_r", "_malloc_trim_r
 def sample_pc(target: Target) -> tuple[int, ...]:
     samples: list[int] = []
     for _ in range(_PC_SAMPLES):
-        samples += target.mcu.sample_pc(1)
+        if (pc := target.mcu.sample_pc()) is not None:
+            samples.append(pc)
         time.sleep(_SAMPLE_GAP_S)
     return tuple(samples)
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from firmhand.config.values import parse_number
+from firmhand.firmware.code_places import FILE_AND_LINE
 from firmhand.firmware.program import Program
 from firmhand.firmware.values.syntax import is_lvalue, parse, uses_elf
 from firmhand.formats.svd import Named
@@ -14,7 +15,6 @@ from firmhand.ops.arguments import bad_argument
 from firmhand.ops.subject import Subject
 from firmhand.ops.viewpoint import Viewpoint, names_only_peripherals, require_elf
 
-FILE_AND_LINE = re.compile(r"(.*[^:]):(\d{1,9})")
 _NUMBER = re.compile(r"\d\w*")
 _SYMBOL_AND_OFFSET = re.compile(r"&?(.+?)\s*(?:\+\s*(0[xX][0-9a-fA-F]+|[1-9]\d*|0))?")
 
@@ -119,9 +119,3 @@ def _only(text: str, found: dict[int, int], offset: int) -> tuple[int, int | Non
         )
     ((address, size),) = found.items()
     return address + offset, size - offset if size > offset else None
-
-
-def symbol_and_offset(program: Program, address: int) -> str | None:
-    if symbol := program.symbol_at(address):
-        return f"{printable(symbol.name)}+{address - symbol.address}".removesuffix("+0")
-    return None

@@ -13,7 +13,7 @@ from pyocd.target.pack.pack_target import ManagedPacks
 
 from firmhand import system
 from firmhand.drivers.probes import chip_names
-from firmhand.model.errors import FirmhandError
+from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
 from firmhand.model.probe import GENERIC_CHIP, ChipMatch, ProbeInfo, Progress, Wiring
 from firmhand.model.text import printable
 
@@ -205,7 +205,7 @@ def _unopened(probe: Any, error: Exception) -> FirmhandError:
 def _no_access(
     probe: Any, wiring: Wiring, slowest_hz: int, error: Exception, port_answered: bool
 ) -> FirmhandError:
-    changed = "The reset line was pulled." if wiring.under_reset else "Nothing was changed."
+    changed = "The reset line was pulled." if wiring.under_reset else NOTHING_CHANGED
     under_reset = (
         ""
         if wiring.under_reset

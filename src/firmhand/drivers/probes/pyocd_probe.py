@@ -18,7 +18,7 @@ from pyocd.probe.pydapaccess import DAPAccess
 from firmhand.drivers.probes import debug_registers as reg
 from firmhand.drivers.probes import pyocd_connect, pyocd_flash, pyocd_svd, pyocd_swo
 from firmhand.drivers.probes.comparators import Comparators
-from firmhand.model.errors import FirmhandError, Unreadable
+from firmhand.model.errors import NOTHING_CHANGED, FirmhandError, Unreadable
 from firmhand.model.memory import Segment, is_device
 from firmhand.model.probe import (
     ChipMatch,
@@ -204,9 +204,7 @@ class PyocdProbe:
                 "unwritable_memory",
                 f"The bus refused the write to 0x{address:08x}.",
                 'Check the address against `status` with show="memory".',
-                changed="Nothing was changed."
-                if len(data) <= 4
-                else "A part may have been written.",
+                changed=NOTHING_CHANGED if len(data) <= 4 else "A part may have been written.",
             ) from None
 
     @_explained

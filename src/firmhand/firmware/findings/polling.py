@@ -200,11 +200,7 @@ def _name(exam: Exam, source: Source) -> str:
     if names := _fields(exam, source):
         return printable(".".join([*names[:2], *(["|".join(names[2:])] if names[2:] else [])]))
     bits = "" if source.mask == (1 << 8 * source.size) - 1 else f" & 0x{source.mask:x}"
-    if symbol := exam.program.symbol_at(source.address):
-        return (
-            f"{printable(symbol.name)}+{source.address - symbol.address}".removesuffix("+0") + bits
-        )
-    return f"0x{source.address:08x}{bits}"
+    return (exam.program.symbol_and_offset(source.address) or f"0x{source.address:08x}") + bits
 
 
 def _value(exam: Exam, source: Source) -> str:

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from firmhand.firmware.code_places import FILE_AND_LINE
 from firmhand.firmware.declarations import declaration_of, image_of, lines_with_code
 from firmhand.firmware.program import Place, Program
 from firmhand.firmware.symbols import Symbol
@@ -16,7 +17,7 @@ from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import clipped, count, printable, suggestion
 from firmhand.ops.arguments import Location, doc
-from firmhand.ops.locations import FILE_AND_LINE, locate_in
+from firmhand.ops.locations import locate_in
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
 

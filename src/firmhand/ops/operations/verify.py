@@ -19,7 +19,7 @@ from firmhand.ops.arguments import (
 )
 from firmhand.ops.call import Call
 from firmhand.ops.changes import Changes, changes_since, joined, within
-from firmhand.ops.locations import locate, symbol_and_offset
+from firmhand.ops.locations import locate
 from firmhand.ops.operations.flash import project_image
 from firmhand.ops.reading import read_span
 from firmhand.ops.registry import Result, operation
@@ -104,7 +104,7 @@ def verify_memory(
         for span in joined(wrong):
             places += 1
             if places <= _LISTED:
-                name = symbol_and_offset(program, span.start)
+                name = program.symbol_and_offset(span.start)
                 old, new = (each.slice(span)[:8].hex() for each in (segment, actual))
                 listed.append(Difference(span.start, span.length, name, old, new))
     compared = sum(len(segment.data) for segment in expected)

@@ -49,10 +49,6 @@ class Variables:
         return self.required(CURRENT_TASK).type.element
 
     @cached_property
-    def list_type(self) -> Type:
-        return self.required(READY_LISTS).type.element
-
-    @cached_property
     def longest_delay(self) -> int:
         """portMAX_DELAY"""
         return (1 << self.required("xTickCount").bits) - 1
