@@ -7,10 +7,10 @@ import typing
 
 from firmhand.client.wire import CATALOGUE
 from firmhand.ops import arguments
-from firmhand.ops.capture_answer import CaptureAnswer
-from firmhand.ops.capturing import Searched
-from firmhand.ops.instrument_names import as_assignments
-from firmhand.ops.linux_flash import ToolFlashed, ToolPlanned
+from firmhand.ops.instruments.capture_answer import CaptureAnswer
+from firmhand.ops.instruments.capturing import Searched
+from firmhand.ops.instruments.names import as_assignments
+from firmhand.ops.linux.flash import ToolFlashed, ToolPlanned
 from firmhand.ops.operations.capture import Armed
 from firmhand.ops.operations.console import Waited
 from firmhand.ops.operations.flash import BuiltAndFlashed, Flashed, Planned

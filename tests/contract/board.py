@@ -5,7 +5,7 @@ import dataclasses
 
 import pytest
 
-from firmhand.bench.probe_link import choose_probe
+from firmhand.bench.mcu.probe_link import choose_probe
 from firmhand.config.project import BoardConfig
 from firmhand.drivers.probes.isolated import IsolatedProbe
 from firmhand.model.errors import FirmhandError

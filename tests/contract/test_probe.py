@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from firmhand.bench.flash_plan import sectors_under
+from firmhand.bench.flash.plan import sectors_under
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import Segment, Span
 from firmhand.model.probe import Ability

@@ -4,8 +4,10 @@ from collections import Counter
 
 import pytest
 
-from firmhand.firmware.findings import clock, interrupt, peripheral
-from firmhand.firmware.findings.peripheral_pins import Pin
+from firmhand.firmware.findings import clock
+from firmhand.firmware.findings.interrupt import checks as interrupt
+from firmhand.firmware.findings.peripheral import checks as peripheral
+from firmhand.firmware.findings.peripheral.pins import Pin
 from firmhand.firmware.vendors import family_of
 from firmhand.firmware.vendors.registers import label, locate
 from tests.support.exams import Outcomes, Overlay, device

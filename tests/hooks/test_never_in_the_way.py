@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from firmhand.agents.hooks_input import PROJECT_FILES
-from firmhand.agents.hooks_settings import claude_settings
+from firmhand.agents.hooks.input import PROJECT_FILES
+from firmhand.agents.hooks.settings import claude_settings
 from firmhand.config.paths import PROJECT_FILE, TARGET_FILE
 from tests.support.claude_code import event, hook, run, shell_event, status_input, status_line
 from tests.support.front_ends import FIRMHAND, cli
@@ -65,7 +65,7 @@ def test_the_status_line_loads_next_to_nothing(project):
 
 def test_an_everyday_command_does_not_load_the_settings(project):
     loaded = imported_by([FIRMHAND, "hook"], shell_event(project, "cat a.c 2>/dev/null > b.c"))
-    assert "firmhand.agents.hooks_shell" in loaded
+    assert "firmhand.agents.hooks.shell" in loaded
     assert not loaded & {"click", "pydantic", "psutil"}
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from firmhand.agents.hooks_shell import before_command
+from firmhand.agents.hooks.shell import before_command
 from tests.support.claude_code import hook, shell_event
 
 SETTINGS = """

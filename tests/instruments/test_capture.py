@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from firmhand.drivers.instruments import sigrok_device
+from firmhand.drivers.instruments.sigrok import device as sigrok_device
 from firmhand.journal.store import Filter
 from firmhand.model.events import Kind
 from firmhand.ops.policy.request import Caller

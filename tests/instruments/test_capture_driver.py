@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from firmhand.bench.instruments import capture_store
-from firmhand.drivers.instruments.sigrok_capture import Acquisition, NeverTriggered, Plan
-from firmhand.drivers.instruments.sigrok_device import describe, parse_show
-from firmhand.drivers.instruments.sigrok_program import run_sigrok
-from firmhand.drivers.instruments.sigrok_samples import Window
+from firmhand.drivers.instruments.sigrok.capture import Acquisition, NeverTriggered, Plan
+from firmhand.drivers.instruments.sigrok.device import describe, parse_show
+from firmhand.drivers.instruments.sigrok.program import run_sigrok
+from firmhand.drivers.instruments.sigrok.samples import Window
 from firmhand.formats.captures.files import read_capture_file
 from firmhand.model.deadline import Deadline
 from firmhand.model.errors import FirmhandError

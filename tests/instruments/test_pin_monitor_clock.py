@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firmhand.drivers.instruments.pin_monitor_clock import WRAP, DeviceClock
+from firmhand.drivers.instruments.pin_monitor.clock import WRAP, DeviceClock
 
 TICKS_PER_S = 2_000_000
 MAX_DELAY_S = 0.02

@@ -2,7 +2,7 @@ import pytest
 
 from firmhand.model.dap import Transfer
 from firmhand.model.errors import FirmhandError
-from firmhand.ops.dap_registers import parse_transfer
+from firmhand.ops.mcu.dap_registers import parse_transfer
 from tests.support.labs import disturbances, shell_firmware
 
 SCRATCH = 0x2000_8000

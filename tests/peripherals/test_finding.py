@@ -7,7 +7,7 @@ from pyocd.core.session import Session
 from pyocd.target.builtin import BUILTIN_TARGETS
 from pyocd.tools.lists import StubProbe
 
-from firmhand.drivers.probes import pyocd_svd
+from firmhand.drivers.probes.pyocd import svd as pyocd_svd
 from tests.support.svds import peripheral, svd
 
 PDSC = """<package><vendor>Puya</vendor><name>DFP</name><devices>

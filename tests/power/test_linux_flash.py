@@ -87,8 +87,8 @@ class Rockchip:
 
 @pytest.fixture
 def rockchip(folder, ssh, lab, monkeypatch):
-    monkeypatch.setattr("firmhand.ops.linux_flash._OWN_RESTART_S", 0.1)
-    monkeypatch.setattr("firmhand.bench.restarting._BUTTON_S", 0)
+    monkeypatch.setattr("firmhand.ops.linux.flash._OWN_RESTART_S", 0.1)
+    monkeypatch.setattr("firmhand.bench.linux.restarting._BUTTON_S", 0)
     (folder / "a.img").write_text("image")
     lab.allowed = {"flash", "host"}
     with contextlib.ExitStack() as stack:

@@ -58,13 +58,13 @@ def test_maskrom_that_only_silence_suggests_is_not_confirmed(board, lab):
 
 
 def test_switches_that_are_wired_to_nothing_are_found_out(board, lab, monkeypatch):
-    monkeypatch.setattr("firmhand.bench.restarting.ATTEMPTS", 2)
+    monkeypatch.setattr("firmhand.bench.linux.restarting.ATTEMPTS", 2)
     board.power(True)
     use(lab, board, maskrom=4)
     answer = lab.reset(into="maskrom")
     assert not answer.ok and "2 attempts: it booted as usual" in answer.text
 
-    monkeypatch.setattr("firmhand.bench.restarting._START_S", 0.5)
+    monkeypatch.setattr("firmhand.bench.linux.restarting._START_S", 0.5)
     use(lab, board, reset=4)
     lab.allowed = {"write"}
     assert lab.run_command(command="true", timeout_s=120).ok

@@ -8,7 +8,7 @@ import pytest
 
 from firmhand.firmware.findings.exam import Exam
 from firmhand.firmware.findings.results import Finding
-from firmhand.firmware.findings.rtos import CHECKS
+from firmhand.firmware.findings.rtos.checks import CHECKS
 from firmhand.model.memory import MemoryMap
 from tests.support.cores import MadeStop, load
 from tests.support.freertos import LTO, build_rtos

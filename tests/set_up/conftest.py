@@ -4,7 +4,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from firmhand.agents import setup_project
+from firmhand.agents.setup import project as setup_project
 from firmhand.cli.main import main
 from tests.support.labs import Lab
 

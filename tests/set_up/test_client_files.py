@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firmhand.agents import setup_files
+from firmhand.agents.setup import files as setup_files
 from firmhand.config.clients import CLIENTS
 from firmhand.config.jsonc import parse_jsonc, rewritten
 from tests.support.firmware_folders import contents, lay_out

@@ -13,7 +13,7 @@ import usb.core
 from firmhand import system
 from firmhand.bench.host import find_closed_probes
 from firmhand.model.errors import FirmhandError
-from firmhand.ops import host_needs
+from firmhand.ops.host import needs as host_needs
 from tests.support.front_ends import FIRMHAND
 from tests.support.labs import board_table
 

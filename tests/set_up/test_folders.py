@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from firmhand.agents.setup_devices import lasting_name
+from firmhand.agents.setup.devices import lasting_name
 from firmhand.config.editing import update_entry
 from tests.support import firmware_folders as kinds
 from tests.support.corpus import corpus

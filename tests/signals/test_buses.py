@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from firmhand.bench import decoding
+from firmhand.bench.instruments import decoding
 from firmhand.formats.captures.files import read_capture_file
 from firmhand.model.deadline import Deadline
 from firmhand.model.errors import FirmhandError

@@ -126,7 +126,7 @@ def test_one_sample_in_millions_shows_in_a_plot(folder):
 def test_without_matplotlib_the_install_line_names_this_copy():
     code = (
         "import sys; sys.modules['matplotlib'] = None\n"
-        "from firmhand.ops.capture_answer import check_plot\n"
+        "from firmhand.ops.instruments.capture_answer import check_plot\n"
         "assert 'numpy' not in sys.modules\n"
         "check_plot()"
     )

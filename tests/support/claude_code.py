@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from firmhand.agents.hooks_settings import claude_settings
+from firmhand.agents.hooks.settings import claude_settings
 from tests.support.front_ends import FIRMHAND
 
 SETTINGS = claude_settings(FIRMHAND)

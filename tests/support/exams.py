@@ -5,8 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
-from firmhand.firmware.findings import clock, interrupt, peripheral
+from firmhand.firmware.findings import clock
 from firmhand.firmware.findings.exam import Exam
+from firmhand.firmware.findings.interrupt import checks as interrupt
+from firmhand.firmware.findings.peripheral import checks as peripheral
 from firmhand.firmware.findings.results import Fact, Finding, NotChecked
 from firmhand.firmware.peripherals import Peripherals
 from firmhand.firmware.program import Program

@@ -2,7 +2,7 @@
 
 import os
 
-from firmhand.agents.hooks_input import projects_of, read_input
+from firmhand.agents.hooks.input import projects_of, read_input
 from firmhand.config.state_file import health, read_state
 
 TYPE_CHECKING = False

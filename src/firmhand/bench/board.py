@@ -12,9 +12,9 @@ from firmhand.bench.elves import Elves
 from firmhand.bench.farm.holds import Holds
 from firmhand.bench.farm.place import Place
 from firmhand.bench.linux.board import LinuxBoard
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
+from firmhand.bench.mcu.probe_link import ProbeLink
 from firmhand.bench.monitors.group import Monitors
-from firmhand.bench.probe_link import ProbeLink
 from firmhand.bench.svds import Svds
 from firmhand.config.paths import runtime_folder
 from firmhand.config.project import BoardConfig

@@ -2,8 +2,8 @@
 
 import click
 
-from firmhand.agents import hooks
 from firmhand.agents import statusline as status_line
+from firmhand.agents.hooks import events as hooks
 
 
 @click.command()

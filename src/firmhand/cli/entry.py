@@ -9,7 +9,7 @@ def main() -> None:
 
         statusline.main()
     elif sys.argv[1:] == ["hook"]:
-        from firmhand.agents import hooks
+        from firmhand.agents.hooks import events as hooks
 
         hooks.main()
     else:

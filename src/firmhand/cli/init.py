@@ -67,8 +67,8 @@ def init(
     It touches no board, keeps what the files hold, and can be run again.
     """
     # `firmhand --help` loads this module, and needs none of these.
-    from firmhand.agents.clients import registered_in
-    from firmhand.agents.setup import set_up
+    from firmhand.agents.setup.clients import registered_in
+    from firmhand.agents.setup.plan import set_up
     from firmhand.config.clients import CLIENTS
 
     folder = common().folder.resolve()

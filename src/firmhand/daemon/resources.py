@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from firmhand.bench import boots
 from firmhand.bench.bench import Bench
 from firmhand.bench.board import Board
+from firmhand.bench.linux import boots
 from firmhand.journal.store import Filter
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import NOTABLE, Event, Kind

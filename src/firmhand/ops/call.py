@@ -10,7 +10,7 @@ from firmhand.bench.bench import Bench
 from firmhand.bench.board import Board
 from firmhand.bench.console import Console
 from firmhand.bench.instruments.instrument import Instrument
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.config.paths import shown
 from firmhand.config.project import BoardConfig
 from firmhand.model.deadline import Deadline

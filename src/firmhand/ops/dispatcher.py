@@ -18,11 +18,11 @@ from firmhand.model.text import printable, suggestion
 from firmhand.ops import operations as operations  # importing them registers them
 from firmhand.ops.call import Call, Target, devices_of_instrument
 from firmhand.ops.jobs import Job, Jobs
+from firmhand.ops.mcu.saved import Saved
 from firmhand.ops.news import News
 from firmhand.ops.policy.policy import Policy
 from firmhand.ops.policy.request import Caller
 from firmhand.ops.registry import OPERATIONS, Operation, Result
-from firmhand.ops.saved import Saved
 from firmhand.ops.servers import Servers
 from firmhand.ops.subject import Live
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 from firmhand.bench.identified import Identified
-from firmhand.bench.system_registers import read_mpu_regions
+from firmhand.bench.mcu.system_registers import read_mpu_regions
 from firmhand.firmware.mpu import RawRegion
 from firmhand.firmware.peripherals import Peripherals
 from firmhand.firmware.peripherals.guard import Guard
@@ -13,8 +13,8 @@ from firmhand.formats.svd import Device
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import MemoryMap
 from firmhand.model.target import Memory, Stopped
-from firmhand.ops import history
 from firmhand.ops.call import Call, Target
+from firmhand.ops.mcu import history
 
 
 class Units(Memory, Protocol):

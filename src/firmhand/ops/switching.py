@@ -9,8 +9,8 @@ from firmhand.bench.switches import Wired, wired
 from firmhand.config.switches import POWER
 from firmhand.model.effects import Effect
 from firmhand.ops.call import Target, devices_of_instrument
+from firmhand.ops.instruments.supplying import why_unchecked
 from firmhand.ops.policy.request import Request
-from firmhand.ops.supplying import why_unchecked
 
 _NOT_RUNNING = (State.OFF, State.MASKROM, State.UBOOT)
 

@@ -17,7 +17,7 @@ from pyocd.core import exceptions
 from pyocd.core.session import Session
 from pyocd.flash.loader import FlashLoader
 
-from firmhand.drivers.probes.pyocd_connect import QuietAttach
+from firmhand.drivers.probes.pyocd.connect import QuietAttach
 from firmhand.sim import registry
 from firmhand.sim.plugin import SimProbe
 from tests.support.jlink.run_control import DEMCR, RunControl

@@ -9,7 +9,7 @@ from collections import defaultdict
 from pylink import enums, structs
 from pyocd.core import exceptions
 
-from firmhand.drivers.probes import pyocd_swo
+from firmhand.drivers.probes.pyocd import swo as pyocd_swo
 from tests.support.jlink.signatures import U32, Int, Pointer
 
 SWO, RTT = enums.JLinkSWOCommands, enums.JLinkRTTCommand

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from firmhand.bench.instruments.instrument import Instrument
 from firmhand.bench.instruments.recording import CaptureRequest, Condition, no_trigger
-from firmhand.drivers.instruments.sigrok_device import Device, describe, true_rate
+from firmhand.drivers.instruments.sigrok.device import Device, describe, true_rate
 from firmhand.model.deadline import Deadline
 from firmhand.model.errors import FirmhandError
 from firmhand.model.instrument import Capabilities, InstrumentKind, Reading
@@ -115,7 +115,7 @@ class LogicAnalyser(Instrument):
     def record(
         self, request: CaptureRequest, deadline: Deadline, armed: Callable[[], None]
     ) -> "Capture":
-        from firmhand.drivers.instruments.sigrok_capture import Acquisition, NeverTriggered, Plan
+        from firmhand.drivers.instruments.sigrok.capture import Acquisition, NeverTriggered, Plan
 
         signals = self._signals
         names = [*map(self._signal, request.channels)] or [*self._named]

@@ -7,8 +7,8 @@ from pathlib import Path
 from firmhand.bench.backoff import Backoff
 from firmhand.bench.instruments.instrument import Instrument
 from firmhand.config.instruments import InstrumentConfig
-from firmhand.drivers.instruments.pin_monitor import BAUD, PROTOCOL, Levels, PinLink
-from firmhand.drivers.instruments.pin_monitor_edges import PLAIN_PIN, Edge, Report
+from firmhand.drivers.instruments.pin_monitor.edges import PLAIN_PIN, Edge, Report
+from firmhand.drivers.instruments.pin_monitor.link import BAUD, PROTOCOL, Levels, PinLink
 from firmhand.journal.store import Journal
 from firmhand.model.deadline import Deadline
 from firmhand.model.errors import FirmhandError

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from firmhand.bench.boots import begin_boot
+from firmhand.bench.linux.boots import begin_boot
 from firmhand.config.project import BoardConfig
 from firmhand.console import boot, prompts
 from firmhand.console.boot.watcher import Matcher

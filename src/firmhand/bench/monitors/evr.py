@@ -1,7 +1,7 @@
 """Follow Arm's Event Recorder. It writes nothing to the chip."""
 
-from firmhand.bench.live import CachedMemory
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.live import CachedMemory
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.bench.monitors.monitor import Log, Monitor
 from firmhand.firmware.event_recorder import STDOUT, SYMBOL, Batch, Layout, Recorder
 from firmhand.firmware.event_text import EventText

@@ -1,7 +1,7 @@
 """Sample an expression, and log it when it changes."""
 
-from firmhand.bench.live import CachedMemory
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.live import CachedMemory
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.bench.monitors.monitor import Log, Monitor
 from firmhand.firmware.values import Scope, device_registers, display
 from firmhand.firmware.values.syntax import parse

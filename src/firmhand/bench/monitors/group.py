@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.bench.monitors import trace_units
 from firmhand.bench.monitors.expression import ExpressionMonitor
 from firmhand.bench.monitors.monitor import Log, Monitor

@@ -4,7 +4,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.console.lines import Line, LineSplitter
 from firmhand.journal.store import Journal
 from firmhand.model.events import Event, Kind, stream_of

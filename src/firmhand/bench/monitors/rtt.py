@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.bench.monitors.monitor import RESTARTED, Log, Monitor
 from firmhand.bench.monitors.rtt_search import Search
 from firmhand.firmware.program import Program

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.bench.monitors.monitor import Log
 from firmhand.bench.monitors.rtt import DAMAGED, RttMonitor
 from firmhand.drivers.probes.jlink.native_rtt import ConnectionWithRtt, NativeRtt

@@ -2,7 +2,7 @@
 
 import time
 
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.firmware.rtt import ControlBlock, find_blocks
 from firmhand.model.errors import Unreadable
 from firmhand.model.memory import Span, merged

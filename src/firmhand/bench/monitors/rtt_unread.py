@@ -4,7 +4,7 @@ import contextlib
 import time
 from dataclasses import replace
 
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.console.lines import LineSplitter
 from firmhand.firmware.rtt import SYMBOL, read_block
 from firmhand.model.errors import Unreadable

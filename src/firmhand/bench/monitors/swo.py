@@ -5,7 +5,7 @@ import math
 import re
 import time
 
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.bench.monitors import trace_units
 from firmhand.bench.monitors.monitor import Log, Monitor
 from firmhand.console.itm import ItmDecoder, Loss, Written

@@ -6,7 +6,7 @@ The registers are those of the ARMv7-M Architecture Reference Manual, C1.7 and C
 from pathlib import Path
 from typing import NamedTuple
 
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.config.paths import file_name_for
 from firmhand.config.records import Record
 from firmhand.model.target import read_word

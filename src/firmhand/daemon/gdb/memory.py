@@ -8,9 +8,15 @@ from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import Segment, Span, is_device
 from firmhand.ops.call import Target
-from firmhand.ops.flash_steps import cautions, image_request, plan_image, ranges_text, write_image
+from firmhand.ops.mcu.flash_steps import (
+    cautions,
+    image_request,
+    plan_image,
+    ranges_text,
+    write_image,
+)
+from firmhand.ops.mcu.reading import read_span
 from firmhand.ops.operations.write import write as write_segment
-from firmhand.ops.reading import read_span
 from firmhand.ops.subject import Live
 
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))

@@ -1,6 +1,6 @@
 """`monitor` commands, as people type them and as IDEs send them to other servers."""
 
-from firmhand.bench.breakpoints import On
+from firmhand.bench.mcu.breakpoints import On
 from firmhand.daemon.gdb.seat import Seat
 from firmhand.daemon.gdb.traps import Traps
 from firmhand.model.errors import FirmhandError

@@ -3,8 +3,8 @@
 from firmhand.daemon.gdb.seat import Seat, for_a_person
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind
-from firmhand.ops.attaching import attach_to_control
 from firmhand.ops.call import Target
+from firmhand.ops.mcu.attaching import attach_to_control
 
 
 def connect(seat: Seat, target: Target) -> None:

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from firmhand.bench.mcu import Mcu
-from firmhand.bench.stepping import Stepper
-from firmhand.bench.stop_report import report_stop
+from firmhand.bench.mcu.mcu import Mcu
+from firmhand.bench.mcu.stepping import Stepper
+from firmhand.bench.mcu.stop_report import report_stop
 from firmhand.daemon.gdb.link import Link
 from firmhand.daemon.gdb.seat import Seat, for_a_person
 from firmhand.daemon.gdb.threads import Threads

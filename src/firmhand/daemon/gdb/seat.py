@@ -5,7 +5,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.daemon.gdb.diary import Diary
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError

@@ -4,7 +4,7 @@ import contextlib
 import struct
 from xml.etree.ElementTree import Element, SubElement
 
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.daemon.gdb.description import Register, document
 from firmhand.daemon.gdb.seat import Seat
 from firmhand.firmware import scb

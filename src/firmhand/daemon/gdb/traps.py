@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Sequence
 
-from firmhand.bench.breakpoints import Breakpoint, On
-from firmhand.bench.mcu import Mcu
+from firmhand.bench.mcu.breakpoints import Breakpoint, On
+from firmhand.bench.mcu.mcu import Mcu
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Span
 from firmhand.model.probe import Ability

@@ -22,7 +22,7 @@ from firmhand.model.traps import Stepped, TrapLimits, Traps
 
 _R = TypeVar("_R")
 _BACKENDS = {
-    "pyocd": "firmhand.drivers.probes.pyocd_probe:PyocdProbe",
+    "pyocd": "firmhand.drivers.probes.pyocd.probe:PyocdProbe",
     "jlink": "firmhand.drivers.probes.jlink.probe:JlinkProbe",
     "gdb": "firmhand.drivers.probes.gdb.probe:GdbProbe",
     "probe-rs": "firmhand.drivers.probes.probe_rs.probe:ProbeRsProbe",

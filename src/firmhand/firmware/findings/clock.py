@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from firmhand.firmware.findings.exam import Exam
-from firmhand.firmware.findings.peripheral_calls import call_graph
-from firmhand.firmware.findings.peripheral_scope import Chip, chip_of, doubted
+from firmhand.firmware.findings.peripheral.calls import call_graph
+from firmhand.firmware.findings.peripheral.scope import Chip, chip_of, doubted
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
 from firmhand.firmware.scb import word_or_none
 from firmhand.firmware.vendors.clock_tree import ClockTree, Frequency, hertz

@@ -3,9 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from firmhand.firmware.findings import clock, interrupt, memory, peripheral, rtos, stack, startup
+from firmhand.firmware.findings import clock, memory, stack, startup
 from firmhand.firmware.findings.exam import Check, Exam
+from firmhand.firmware.findings.interrupt import checks as interrupt
+from firmhand.firmware.findings.peripheral import checks as peripheral
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
+from firmhand.firmware.findings.rtos import checks as rtos
 from firmhand.model.errors import Unreadable
 
 Symptom = Literal["startup", "stack", "memory", "clock", "interrupt", "peripheral", "rtos"]

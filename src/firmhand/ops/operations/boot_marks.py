@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from firmhand.bench.boot_reading import Lessons
-from firmhand.bench.boots import begin_boot
+from firmhand.bench.linux.boot_reading import Lessons
+from firmhand.bench.linux.boots import begin_boot
 from firmhand.config.values import OneOrMany
 from firmhand.console.boot import State, learning, saved
 from firmhand.console.boot.analysis import PROMPTS, Stage
@@ -18,10 +18,10 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind, Source
 from firmhand.model.groups import LINUX
 from firmhand.model.text import count, printable
-from firmhand.ops import boot_text
 from firmhand.ops.arguments import PathText, bad_argument, doc
-from firmhand.ops.boot_logs import HeardBoots, board_of_file, reading_for
 from firmhand.ops.call import Call
+from firmhand.ops.linux import boot_text
+from firmhand.ops.linux.boot_logs import HeardBoots, board_of_file, reading_for
 from firmhand.ops.registry import BoardName, Result, operation
 
 MAX_ANCHORS = 100

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Literal
 
-from firmhand.bench import boots
-from firmhand.bench.boot_reading import BootReading
+from firmhand.bench.linux import boots
+from firmhand.bench.linux.boot_reading import BootReading
 from firmhand.config.values import AnyCase
 from firmhand.console.boot.analysis import BootLog, Ending, Stage
 from firmhand.console.boot.crashes import Crash
@@ -14,10 +14,10 @@ from firmhand.console.boot.reference import Difference, differences, first_new_e
 from firmhand.model.effects import Effect
 from firmhand.model.groups import LINUX
 from firmhand.model.text import printable
-from firmhand.ops import boot_text
 from firmhand.ops.arguments import BootNumber, PathText, doc
-from firmhand.ops.boot_logs import HeardBoots, reading_for
 from firmhand.ops.call import Call
+from firmhand.ops.linux import boot_text
+from firmhand.ops.linux.boot_logs import HeardBoots, reading_for
 from firmhand.ops.registry import BoardName, Result, operation
 
 Show = Literal["summary", "crashes", "unclassified", "differences", "boots"]

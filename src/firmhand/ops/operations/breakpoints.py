@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from firmhand.bench.breakpoints import WATCHES, Breakpoint, On
-from firmhand.bench.live import CachedMemory
+from firmhand.bench.mcu.breakpoints import WATCHES, Breakpoint, On
+from firmhand.bench.mcu.live import CachedMemory
 from firmhand.config.values import AnyCase
 from firmhand.firmware.unwind import unwind
 from firmhand.firmware.values import parse
@@ -17,9 +17,9 @@ from firmhand.model.probe import Ability
 from firmhand.model.text import count, printable
 from firmhand.ops.arguments import Commas, Count, Length, Location, bad_argument, doc
 from firmhand.ops.call import Target
+from firmhand.ops.mcu.viewpoint import names_only_peripherals
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live
-from firmhand.ops.viewpoint import names_only_peripherals
 
 MAX_BREAKPOINTS = 64
 

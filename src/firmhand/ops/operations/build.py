@@ -20,7 +20,7 @@ from firmhand.model.groups import BOARDS
 from firmhand.model.text import count, printable
 from firmhand.ops.arguments import doc
 from firmhand.ops.call import Target, application_start
-from firmhand.ops.memory_use import Use, memory_use
+from firmhand.ops.mcu.memory_use import Use, memory_use
 from firmhand.ops.registry import Result, operation
 
 TargetName = Annotated[str, Field(max_length=200)]

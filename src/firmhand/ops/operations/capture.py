@@ -19,15 +19,15 @@ from firmhand.model.groups import INSTRUMENTS
 from firmhand.model.text import printable
 from firmhand.ops.arguments import Commas, Seconds, bad_argument, doc
 from firmhand.ops.call import Call
-from firmhand.ops.capture_answer import Decode, Plot, check_plot
-from firmhand.ops.capture_arguments import (
+from firmhand.ops.instruments.capture_answer import Decode, Plot, check_plot
+from firmhand.ops.instruments.capture_arguments import (
     Duration,
     Rate,
     parse_trigger,
     parse_until,
     wanted_rate_hz,
 )
-from firmhand.ops.capturing import Capturing, Order, check_resolution
+from firmhand.ops.instruments.capturing import Capturing, Order, check_resolution
 from firmhand.ops.jobs import Job
 from firmhand.ops.registry import Result, operation
 

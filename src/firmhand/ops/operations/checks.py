@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Literal, get_args
 
-from firmhand.bench.flash_plan import explain_unreadable
+from firmhand.bench.flash.plan import explain_unreadable
 from firmhand.firmware.vectors import vector_table_problem
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError, Unreadable
-from firmhand.ops import linux_checks
 from firmhand.ops.arguments import Commas, doc
 from firmhand.ops.call import Target
 from firmhand.ops.checking import Check, Checks, Skipped, check_elf_files, run_check
+from firmhand.ops.linux import checks as linux_checks
 from firmhand.ops.registry import operation
 
 _ChipCheck = Literal["probe", "core", "flash", "elf", "console"]

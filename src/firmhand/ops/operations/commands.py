@@ -15,8 +15,8 @@ from firmhand.model.groups import LINUX
 from firmhand.model.text import clipped, printable
 from firmhand.ops.arguments import Seconds, bad_argument, doc
 from firmhand.ops.call import Target
+from firmhand.ops.linux.typing_at import permit_text, require_linux
 from firmhand.ops.registry import Result, operation
-from firmhand.ops.typing_at import permit_text, require_linux
 
 _SHOWN_LINES = 200
 _SHOWN_CHARACTERS = 12_000

@@ -8,7 +8,7 @@ from firmhand.bench import waiting
 from firmhand.bench.board import Board
 from firmhand.bench.instruments.waiting import MAX_EVENTS
 from firmhand.bench.linux.tracker import State
-from firmhand.bench.stop_report import StopReport, report_stop
+from firmhand.bench.mcu.stop_report import StopReport, report_stop
 from firmhand.config.values import AnyCase
 from firmhand.journal.pattern import Pattern
 from firmhand.model.answer import Answer
@@ -18,13 +18,14 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.events import OUTPUT, Event, Kind, Source, stream_of
 from firmhand.model.probe import Ability
 from firmhand.model.text import count, printable
-from firmhand.ops import instrument_monitoring, monitoring
 from firmhand.ops.arguments import (
     Seconds,
     bad_argument,
     doc,
 )
 from firmhand.ops.call import Call, Target
+from firmhand.ops.instruments import monitoring as instrument_monitoring
+from firmhand.ops.mcu import monitoring
 from firmhand.ops.operations.timeline import Since, check_cursor, filter_for, quoted
 from firmhand.ops.registry import BoardName, Result, operation
 

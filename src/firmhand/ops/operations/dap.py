@@ -5,15 +5,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from firmhand.bench.dap import Port
+from firmhand.bench.mcu.dap import Port
 from firmhand.model.dap import Transfer
 from firmhand.model.effects import Effect
 from firmhand.model.groups import MCU
 from firmhand.model.memory import ADDRESS_SPACE, Span
-from firmhand.ops import dap_registers
 from firmhand.ops.arguments import Commas, doc
 from firmhand.ops.call import Target
-from firmhand.ops.debug_port import debug_port, permit_on
+from firmhand.ops.mcu import dap_registers
+from firmhand.ops.mcu.debug_port import debug_port, permit_on
 from firmhand.ops.policy.request import Request
 from firmhand.ops.registry import Result, operation
 

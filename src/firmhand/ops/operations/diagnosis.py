@@ -18,10 +18,10 @@ from firmhand.model.groups import BOARDS
 from firmhand.model.probe import Ability
 from firmhand.model.text import clipped, count, in_quotes, printable
 from firmhand.ops.arguments import doc
-from firmhand.ops.attaching import attach_to_control
 from firmhand.ops.call import Target
-from firmhand.ops.examining import examine_crash, examine_subject, sample_pc
-from firmhand.ops.linux_diagnosis import LinuxInquiry
+from firmhand.ops.linux.diagnosis import LinuxInquiry
+from firmhand.ops.mcu.attaching import attach_to_control
+from firmhand.ops.mcu.examining import examine_crash, examine_subject, sample_pc
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live, Subject
 

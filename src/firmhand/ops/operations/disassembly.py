@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from firmhand.bench.live import CachedMemory
+from firmhand.bench.mcu.live import CachedMemory
 from firmhand.firmware.disassembly import BuiltMemory, Line, listing
 from firmhand.firmware.program import Program
 from firmhand.model.effects import Effect
@@ -16,7 +16,7 @@ from firmhand.model.groups import MCU
 from firmhand.model.memory import DEVICE_SPACE, Span
 from firmhand.model.target import Memory
 from firmhand.ops.arguments import Location, bad_argument, doc
-from firmhand.ops.locations import locate, locate_in
+from firmhand.ops.mcu.locations import locate, locate_in
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
 

@@ -9,9 +9,9 @@ from firmhand.config.values import AnyCase
 from firmhand.model.effects import Effect
 from firmhand.model.probe import ChipMatch, ProbeInfo
 from firmhand.ops.arguments import bad_argument, doc
+from firmhand.ops.building.keil_projects import Projects, list_projects
 from firmhand.ops.call import Call
-from firmhand.ops.chips import ChipName, look_up
-from firmhand.ops.keil_projects import Projects, list_projects
+from firmhand.ops.mcu.chips import ChipName, look_up
 from firmhand.ops.places import Places, list_places
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.support import Support, support

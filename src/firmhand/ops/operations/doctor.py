@@ -13,7 +13,7 @@ from firmhand.bench.board import Board
 from firmhand.bench.discovery import catalogue, find_ports
 from firmhand.bench.host import find_closed_probes, find_sigrok
 from firmhand.bench.instruments.instrument import Instrument
-from firmhand.bench.probe_link import choose_probe
+from firmhand.bench.mcu.probe_link import choose_probe
 from firmhand.config.build import BuildConfig
 from firmhand.config.clients import CLIENTS
 from firmhand.config.paths import project_files, user_file
@@ -23,7 +23,6 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.extras import require_extra
 from firmhand.model.instrument import InstrumentKind
 from firmhand.model.text import count, in_quotes
-from firmhand.ops import host_needs
 from firmhand.ops.arguments import Length, doc
 from firmhand.ops.call import Call
 from firmhand.ops.checking import (
@@ -35,8 +34,9 @@ from firmhand.ops.checking import (
     check_elf_files,
     run_check,
 )
-from firmhand.ops.chips import check_chip
-from firmhand.ops.host_setup import HostSetup, write_host_setup
+from firmhand.ops.host import needs as host_needs
+from firmhand.ops.host.serial_ports import HostSetup, write_host_setup
+from firmhand.ops.mcu.chips import check_chip
 from firmhand.ops.places import check_place
 from firmhand.ops.registry import operation
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from firmhand.bench.dump_contents import MAX_AREA_BYTES, Collector, collect, may_stall
-from firmhand.bench.dumps import Dumps, Manifest, SavedElf, listed, plain_spans
+from firmhand.bench.dumps.contents import MAX_AREA_BYTES, Collector, collect, may_stall
+from firmhand.bench.dumps.store import Dumps, Manifest, SavedElf, listed, plain_spans
 from firmhand.bench.elves import Candidate
 from firmhand.firmware.mpu import RawRegion, region_count
 from firmhand.firmware.program import Program
@@ -31,8 +31,8 @@ from firmhand.model.target import (
 )
 from firmhand.model.text import printable
 from firmhand.ops.arguments import doc
-from firmhand.ops.attaching import attach_to_control
 from firmhand.ops.call import Target
+from firmhand.ops.mcu.attaching import attach_to_control
 from firmhand.ops.operations.diagnosis import halt_if_crashed
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from firmhand.bench import flash_plan
+from firmhand.bench.flash import plan as flash_plan
 from firmhand.config.flasher import Part
 from firmhand.config.values import AnyCase
 from firmhand.firmware.vectors import vector_table_problem
@@ -25,9 +25,11 @@ from firmhand.ops.arguments import (
     bad_argument,
     doc,
 )
-from firmhand.ops.attaching import attach_to_control
+from firmhand.ops.building.keil_download import Written, download
 from firmhand.ops.call import Target, devices_of
-from firmhand.ops.flash_steps import (
+from firmhand.ops.linux.flash import ToolFlashed, ToolPlanned, flash_with_tool, plan_with_tool
+from firmhand.ops.mcu.attaching import attach_to_control
+from firmhand.ops.mcu.flash_steps import (
     carry_out,
     cautions,
     flash_request,
@@ -40,9 +42,7 @@ from firmhand.ops.flash_steps import (
     why_unchecked,
     write_image,
 )
-from firmhand.ops.keil_download import Written, download
-from firmhand.ops.linux_flash import ToolFlashed, ToolPlanned, flash_with_tool, plan_with_tool
-from firmhand.ops.locations import locate
+from firmhand.ops.mcu.locations import locate
 from firmhand.ops.operations.build import Built, built_for_flashing, check_freshness
 from firmhand.ops.operations.console import Expect, Waited, expectation, wait
 from firmhand.ops.operations.diagnosis import Diagnosis, diagnose_crash

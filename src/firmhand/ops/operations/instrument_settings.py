@@ -19,9 +19,9 @@ from firmhand.model.instrument import Capabilities, InstrumentKind, Reading, Val
 from firmhand.model.text import clipped, in_quotes, printable
 from firmhand.ops.arguments import InstrumentName, bad_argument, doc
 from firmhand.ops.call import Call
-from firmhand.ops.instrument_names import as_assignments, parse_settings
+from firmhand.ops.instruments.names import as_assignments, parse_settings
+from firmhand.ops.instruments.supplying import boards_fed, permit_change
 from firmhand.ops.registry import Result, operation
-from firmhand.ops.supplying import boards_fed, permit_change
 
 MAX_SETTINGS = 64
 _SHOWN_OF_AN_ANSWER = 1500

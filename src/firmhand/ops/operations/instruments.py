@@ -25,7 +25,7 @@ from firmhand.model.instrument import (
 from firmhand.model.text import clipped, in_quotes
 from firmhand.ops.arguments import Commas, InstrumentName, doc
 from firmhand.ops.call import Call, devices_of_instrument
-from firmhand.ops.instrument_names import matching, resolve, takes
+from firmhand.ops.instruments.names import matching, resolve, takes
 from firmhand.ops.registry import Result, operation
 
 MAX_QUANTITIES = 64

@@ -10,13 +10,13 @@ from firmhand.model.periods import parse_period_s
 from firmhand.model.probe import GENERIC_CHIP, Ability, Connection
 from firmhand.model.text import in_quotes
 from firmhand.ops.arguments import bad_argument, doc
-from firmhand.ops.attaching import attach_to_control
 from firmhand.ops.call import Call, Target
+from firmhand.ops.linux.typing_at import find_state
+from firmhand.ops.mcu.attaching import attach_to_control
 from firmhand.ops.operations.setup import identify
 from firmhand.ops.places import take_place
 from firmhand.ops.policy.request import Request
 from firmhand.ops.registry import BoardName, Result, operation
-from firmhand.ops.typing_at import find_state
 
 MAX_CLAIM_S = 24 * 3600
 

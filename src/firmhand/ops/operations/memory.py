@@ -27,8 +27,8 @@ from firmhand.ops.arguments import (
     doc,
 )
 from firmhand.ops.call import Call
-from firmhand.ops.locations import Located, locate
-from firmhand.ops.reading import (
+from firmhand.ops.mcu.locations import Located, locate
+from firmhand.ops.mcu.reading import (
     read_around,
     read_despite_effect,
     read_span,

@@ -17,14 +17,15 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Event, Source, stream_of
 from firmhand.model.probe import Ability
 from firmhand.model.text import printable, suggestion
-from firmhand.ops import instrument_monitoring, monitoring
 from firmhand.ops.arguments import Length, PathText, Quantity, bad_argument, doc
 from firmhand.ops.call import Call, Target
+from firmhand.ops.instruments import monitoring as instrument_monitoring
+from firmhand.ops.mcu import monitoring
+from firmhand.ops.mcu.viewpoint import require_elf
 from firmhand.ops.operations.timeline import quoted
 from firmhand.ops.operations.values import Expression
 from firmhand.ops.registry import BoardName, Result, operation
 from firmhand.ops.subject import Live
-from firmhand.ops.viewpoint import require_elf
 
 MAX_SCVD_FILES = 64
 _LINES_SHOWN = 10

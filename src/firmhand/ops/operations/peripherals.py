@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from firmhand.bench.dumps import SavedMemory
+from firmhand.bench.dumps.store import SavedMemory
 from firmhand.config.values import parse_address
 from firmhand.firmware.peripherals import Peripherals, decoding
 from firmhand.firmware.peripherals.decoding import RegisterValue
@@ -19,7 +19,7 @@ from firmhand.model.groups import MCU
 from firmhand.model.memory import MemoryMap, Span
 from firmhand.model.text import count, printable
 from firmhand.ops.arguments import doc
-from firmhand.ops.reading import read_despite_effect, why_silent, zeros_of_sleep
+from firmhand.ops.mcu.reading import read_despite_effect, why_silent, zeros_of_sleep
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
 

@@ -11,11 +11,11 @@ from firmhand.bench.options.settings import apply_settings
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.groups import MCU
-from firmhand.ops import option_steps
 from firmhand.ops.arguments import Commas, doc
 from firmhand.ops.call import Call, Target
-from firmhand.ops.debug_port import debug_port
-from firmhand.ops.option_steps import Options
+from firmhand.ops.mcu import option_steps
+from firmhand.ops.mcu.debug_port import debug_port
+from firmhand.ops.mcu.option_steps import Options
 from firmhand.ops.policy.sensitive import CODE_SPACE
 from firmhand.ops.registry import BoardName, Result, operation
 

@@ -10,7 +10,7 @@ from firmhand.model.groups import INSTRUMENTS
 from firmhand.model.units import parse_quantity
 from firmhand.ops.arguments import Commas, PathText, bad_argument, doc
 from firmhand.ops.call import Call
-from firmhand.ops.capture_answer import CaptureAnswer, Decode, Plot, answer
+from firmhand.ops.instruments.capture_answer import CaptureAnswer, Decode, Plot, answer
 from firmhand.ops.registry import operation
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from firmhand.bench.system_registers import start_cycle_counter
+from firmhand.bench.mcu.system_registers import start_cycle_counter
 from firmhand.config.values import AnyCase
 from firmhand.firmware import cycles, mpu, scb
 from firmhand.firmware.faults.status import CAUSES, Status
@@ -21,9 +21,9 @@ from firmhand.model.target import (
     read_word,
 )
 from firmhand.ops.arguments import Commas, bad_argument, doc
+from firmhand.ops.mcu.tasks import TaskName, stop_of
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
-from firmhand.ops.tasks import TaskName, stop_of
 
 Group = Literal["core", "fpu", "mpu", "fault", "cycles"]
 _PER_ROW = 4

@@ -6,9 +6,9 @@ from firmhand.firmware.rtos import Heap, Snapshot, Stack, Task, Wait
 from firmhand.model.effects import Effect
 from firmhand.model.groups import MCU
 from firmhand.model.text import as_name, count
+from firmhand.ops.mcu.tasks import kernel_of
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
-from firmhand.ops.tasks import kernel_of
 
 MAX_ROWS = 64
 MAX_DAMAGE_SHOWN = 3

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from firmhand.bench.breakpoints import Breakpoint
-from firmhand.bench.restarting import SWITCH_OF, Goal, Method
-from firmhand.bench.stepping import By, Stepper, temporary
-from firmhand.bench.stop_report import StopReport, report_stop
+from firmhand.bench.linux.restarting import SWITCH_OF, Goal, Method
+from firmhand.bench.mcu.breakpoints import Breakpoint
+from firmhand.bench.mcu.stepping import By, Stepper, temporary
+from firmhand.bench.mcu.stop_report import StopReport, report_stop
 from firmhand.config.values import AnyCase
 from firmhand.model.effects import Effect
 from firmhand.model.groups import BOARDS, MCU
@@ -17,9 +17,9 @@ from firmhand.model.probe import ResetMethod
 from firmhand.model.text import count as counted
 from firmhand.model.text import printable
 from firmhand.ops.arguments import Count, Location, Seconds, bad_argument, doc
-from firmhand.ops.attaching import attach_to_control
 from firmhand.ops.call import Target
-from firmhand.ops.linux_reset import BOOT_TIMEOUT_S, Restarted, reset_linux
+from firmhand.ops.linux.reset import BOOT_TIMEOUT_S, Restarted, reset_linux
+from firmhand.ops.mcu.attaching import attach_to_control
 from firmhand.ops.operations.breakpoints import resolve
 from firmhand.ops.operations.switches import set_switch
 from firmhand.ops.registry import Result, operation

@@ -16,8 +16,8 @@ from firmhand.model.groups import MCU
 from firmhand.model.memory import MemoryMap
 from firmhand.model.text import count, printable
 from firmhand.ops.arguments import PathText, doc, exactly_one
-from firmhand.ops.attaching import attach_to_control
 from firmhand.ops.call import Call, Target, devices_of
+from firmhand.ops.mcu.attaching import attach_to_control
 from firmhand.ops.policy.request import Devices
 from firmhand.ops.registry import BoardName, operation
 from firmhand.ops.scripts.authorising import at_line, authorise, changing, with_refusals

@@ -12,7 +12,6 @@ from firmhand.model.effects import Effect
 from firmhand.model.events import Event, Kind, Source, channel_source
 from firmhand.model.groups import BOARDS
 from firmhand.model.text import clipped, printable
-from firmhand.ops import monitoring
 from firmhand.ops.arguments import (
     Count,
     HexBytes,
@@ -22,10 +21,11 @@ from firmhand.ops.arguments import (
     exactly_one,
 )
 from firmhand.ops.call import Target
+from firmhand.ops.linux.typing_at import permit_text
+from firmhand.ops.mcu import monitoring
 from firmhand.ops.operations.console import Expect, Waited, expectation, wait
 from firmhand.ops.operations.timeline import quoted
 from firmhand.ops.registry import Result, operation
-from firmhand.ops.typing_at import permit_text
 
 MAX_SENT_BYTES = 65_536
 _REPLY_S = 0.3

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from firmhand.bench.board import Board
 from firmhand.bench.discovery import catalogue
-from firmhand.bench.probe_link import choose_probe
+from firmhand.bench.mcu.probe_link import choose_probe
 from firmhand.bench.svds import read_svd_file
 from firmhand.config.editing import as_toml, update_entry
 from firmhand.config.paths import PROJECT_FILE
@@ -16,9 +16,9 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.probe import GENERIC_CHIP, Backend
 from firmhand.model.text import count, printable
 from firmhand.ops.arguments import Count, Length, bad_argument, doc
-from firmhand.ops.build_settings import build_settings, is_a_new_device, keil_notes
+from firmhand.ops.building.settings import build_settings, is_a_new_device, keil_notes
 from firmhand.ops.call import Call, application_start, devices_of
-from firmhand.ops.chips import ChipName, chip_settings, look_up
+from firmhand.ops.mcu.chips import ChipName, chip_settings, look_up
 from firmhand.ops.policy.request import Devices
 from firmhand.ops.registry import Result, operation
 

@@ -10,10 +10,10 @@ from firmhand.firmware.values.listing import Variable
 from firmhand.model.effects import Effect
 from firmhand.model.groups import MCU
 from firmhand.ops.arguments import doc
+from firmhand.ops.mcu.tasks import TaskName, stop_of
+from firmhand.ops.mcu.viewpoint import frames_of
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
-from firmhand.ops.tasks import TaskName, stop_of
-from firmhand.ops.viewpoint import frames_of
 
 MAX_LOCALS_IN_A_FRAME = 24
 MAX_LOCALS_CHARACTERS = 6000

@@ -18,7 +18,7 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.groups import MCU
 from firmhand.model.text import clipped, count, printable, suggestion
 from firmhand.ops.arguments import Location, doc
-from firmhand.ops.locations import locate_in
+from firmhand.ops.mcu.locations import locate_in
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Subject
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from firmhand.bench import boots
 from firmhand.bench.board import Board
+from firmhand.bench.linux import boots
 from firmhand.journal import order
 from firmhand.journal.pattern import Pattern
 from firmhand.journal.store import Filter

@@ -30,14 +30,14 @@ from firmhand.model.memory import Segment, Span, is_device
 from firmhand.model.text import printable
 from firmhand.ops.arguments import Count, doc
 from firmhand.ops.call import Target
+from firmhand.ops.mcu.reading import unguarded_warning
+from firmhand.ops.mcu.register_writes import not_a_value, value_named, write_register
+from firmhand.ops.mcu.tasks import TaskName
+from firmhand.ops.mcu.viewpoint import Viewpoint, require_elf
 from firmhand.ops.operations.write import write
 from firmhand.ops.policy.request import Request
-from firmhand.ops.reading import unguarded_warning
-from firmhand.ops.register_writes import not_a_value, value_named, write_register
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live, Subject
-from firmhand.ops.tasks import TaskName
-from firmhand.ops.viewpoint import Viewpoint, require_elf
 
 MAX_EXPRESSIONS = 64
 _SCALARS_IN_ALL = 1024

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from firmhand.bench.dumps import Dumps
+from firmhand.bench.dumps.store import Dumps
 from firmhand.firmware.program import Program
 from firmhand.formats.core_file import is_core_file
 from firmhand.formats.images import Image, read_image
@@ -19,12 +19,12 @@ from firmhand.ops.arguments import (
     doc,
 )
 from firmhand.ops.call import Call
-from firmhand.ops.changes import Changes, changes_since, joined, within
-from firmhand.ops.flash_steps import project_image
-from firmhand.ops.locations import locate
-from firmhand.ops.reading import read_span
+from firmhand.ops.mcu.changes import Changes, changes_since, joined, within
+from firmhand.ops.mcu.flash_steps import project_image
+from firmhand.ops.mcu.locations import locate
+from firmhand.ops.mcu.reading import read_span
+from firmhand.ops.mcu.saved import Saved
 from firmhand.ops.registry import Result, operation
-from firmhand.ops.saved import Saved
 from firmhand.ops.subject import Subject
 
 _LISTED = 12

@@ -22,10 +22,10 @@ from firmhand.ops.arguments import (
     exactly_one,
 )
 from firmhand.ops.call import Target
-from firmhand.ops.locations import locate
+from firmhand.ops.mcu.locations import locate
+from firmhand.ops.mcu.reading import read_span
 from firmhand.ops.policy.request import Request
 from firmhand.ops.policy.sensitive import reach_of_write, sensitive_place
-from firmhand.ops.reading import read_span
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from firmhand.bench import flash_plan
+from firmhand.bench.flash import plan as flash_plan
 from firmhand.formats.images import Image
 from firmhand.formats.scripts.steps import Erase, EraseSectors
 from firmhand.model.errors import FirmhandError
@@ -13,7 +13,7 @@ from firmhand.model.memory import MemoryMap, Segment, Span, merged
 from firmhand.model.probe import Connection, ProbeInfo
 from firmhand.model.target import Memory
 from firmhand.ops.arguments import bad_argument
-from firmhand.ops.flash_steps import main_flash
+from firmhand.ops.mcu.flash_steps import main_flash
 from firmhand.ops.policy.sensitive import sensitive_place
 
 _CODE_SPACE_END = 0x2000_0000

@@ -13,7 +13,7 @@ from firmhand.model.probe import Ability
 from firmhand.model.text import count, printable
 from firmhand.ops.arguments import bad_argument
 from firmhand.ops.call import Target
-from firmhand.ops.flash_steps import plan_segments, ranges_text, why_unchecked
+from firmhand.ops.mcu.flash_steps import plan_segments, ranges_text, why_unchecked
 from firmhand.ops.policy.sensitive import reach_of_write
 from firmhand.ops.scripts.chip import Chip
 from firmhand.ops.scripts.chip_names import is_another_chip

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Sequence
 
-from firmhand.bench.dap import Port
+from firmhand.bench.mcu.dap import Port
 from firmhand.firmware.vectors import vector_table_problem
 from firmhand.formats.images import Image
 from firmhand.formats.scripts import steps
@@ -16,8 +16,8 @@ from firmhand.model.memory import ADDRESS_SPACE, Segment, Span, differences, is_
 from firmhand.model.target import GENERAL_REGISTERS, SPECIAL_REGISTERS
 from firmhand.model.text import count, printable
 from firmhand.ops.call import Target, devices_of
-from firmhand.ops.debug_port import debug_port
-from firmhand.ops.flash_steps import (
+from firmhand.ops.mcu.debug_port import debug_port
+from firmhand.ops.mcu.flash_steps import (
     carry_out,
     cautions,
     flash_request,
@@ -25,11 +25,11 @@ from firmhand.ops.flash_steps import (
     why_unchecked,
     write_image,
 )
+from firmhand.ops.mcu.reading import read_span
 from firmhand.ops.operations import run
 from firmhand.ops.operations.build import check_freshness
 from firmhand.ops.operations.memory import read_memory
 from firmhand.ops.operations.write import write
-from firmhand.ops.reading import read_span
 from firmhand.ops.scripts.chip import Chip
 from firmhand.ops.scripts.files import Files
 from firmhand.ops.scripts.intent import Intent

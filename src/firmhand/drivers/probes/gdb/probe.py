@@ -18,7 +18,7 @@ from firmhand.drivers.probes.gdb.memory import RemoteMemory
 from firmhand.drivers.probes.gdb.registers import Registers
 from firmhand.drivers.probes.gdb.reset import reset_halted
 from firmhand.drivers.probes.gdb.traps import RemoteTraps
-from firmhand.drivers.probes.pyocd_catalogue import ChipCatalogue
+from firmhand.drivers.probes.pyocd.catalogue import ChipCatalogue
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Segment, is_device
 from firmhand.model.probe import (

@@ -8,7 +8,7 @@ import pylink
 
 from firmhand.drivers.probes.jlink import library
 from firmhand.drivers.probes.jlink.devices import Device, Devices
-from firmhand.drivers.probes.pyocd_catalogue import ChipCatalogue
+from firmhand.drivers.probes.pyocd.catalogue import ChipCatalogue
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import MemoryMap
 from firmhand.model.probe import GENERIC_CHIP, ChipMatch

@@ -15,7 +15,7 @@ from firmhand.drivers.probes.jlink.core import LibraryCore
 from firmhand.drivers.probes.jlink.devices import Device
 from firmhand.drivers.probes.jlink.native_rtt import ConnectionWithRtt, RttData
 from firmhand.drivers.probes.jlink.streams import Rtt, Swo
-from firmhand.drivers.probes.pyocd_connect import probe_lost
+from firmhand.drivers.probes.pyocd.connect import probe_lost
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import Segment
 from firmhand.model.probe import (

@@ -1,0 +1,1 @@
+"""`firmhand init`: from a firmware folder to a working agent."""

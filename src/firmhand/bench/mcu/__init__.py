@@ -1,0 +1,1 @@
+"""A microcontroller behind a probe."""

@@ -1,0 +1,1 @@
+"""An Arduino that reports the edges on its pins."""

@@ -1,0 +1,1 @@
+"""Logic analysers and bus decoders, through sigrok-cli."""

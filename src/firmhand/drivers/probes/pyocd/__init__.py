@@ -1,0 +1,1 @@
+"""The pyOCD back end, and what it knows of chips."""

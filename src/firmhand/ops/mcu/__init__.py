@@ -1,0 +1,1 @@
+"""What operations share for microcontrollers."""
