@@ -93,6 +93,7 @@ class BackDoor:
             "pc": machine.read_register(Register.PC),
             "resets": machine.resets,
             "slices": machine.slices,
+            "time_s": machine.time_s(),
             "probe_open": self._probe.is_open,
             "clock_hz": self._port.clock_hz,
             "debug_powered": self._port.debug_powered,

@@ -26,6 +26,8 @@ class State:
     """Of every cause, the first power-on included."""
     slices: int
     """How often the built-in board has executed instructions. It stands still while idle."""
+    time_s: float
+    """The board's own, since the simulator started. On QEMU it counts instructions."""
     probe_open: bool
     clock_hz: int
     debug_powered: bool

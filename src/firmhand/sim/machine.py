@@ -103,6 +103,10 @@ class Machine(ABC):
     def cycles(self) -> int: ...
 
     @abstractmethod
+    def time_s(self) -> float:
+        """The board's own time since the simulator started."""
+
+    @abstractmethod
     def read(self, address: int, size: int) -> int:
         """An aligned access by the debugger, of 1, 2 or 4 bytes. May raise `BusError`."""
 

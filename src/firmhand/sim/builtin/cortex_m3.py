@@ -163,6 +163,9 @@ class CortexM3(Machine):
     def cycles(self) -> int:
         return self._clock.cycles
 
+    def time_s(self) -> float:
+        return self._clock.time_ns() / 1e9
+
     def read(self, address: int, size: int) -> int:
         # The debugger's reads leave SysTick's COUNTFLAG alone, but not a peripheral's flags.
         return self._bus.read(address, size, quietly=address in PRIVATE_BUS)

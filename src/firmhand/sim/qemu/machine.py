@@ -29,7 +29,7 @@ from firmhand.sim.machine import Machine
 from firmhand.sim.qemu.bus import Bus
 from firmhand.sim.qemu.core import Core
 from firmhand.sim.qemu.monitor import Monitor
-from firmhand.sim.qemu.pacing import Pacer
+from firmhand.sim.qemu.pacing import INSTRUCTION_S, Pacer
 from firmhand.sim.qemu.process import Channel, Process, start_qemu
 from firmhand.sim.qemu.stub import Point, PointKind, Stop, Stub
 
@@ -95,6 +95,9 @@ class QemuMachine(Machine):
 
     def cycles(self) -> int:
         return self._monitor.instructions()
+
+    def time_s(self) -> float:
+        return self.cycles() * INSTRUCTION_S
 
     def read(self, address: int, size: int) -> int:
         if self._has_secure_bank and address in SYSTEM_CONTROL_SPACE:

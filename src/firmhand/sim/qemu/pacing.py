@@ -6,7 +6,7 @@ QEMU's own `-icount align=on` sleeps for seconds on end when firmware polls a de
 import time
 
 ICOUNT_SHIFT = 6
-_INSTRUCTION_S = 2**ICOUNT_SHIFT * 1e-9
+INSTRUCTION_S = 2**ICOUNT_SHIFT * 1e-9
 _BURST_S = 0.003
 _LEAST_REST_S = 0.009
 _LONGEST_REST_S = 0.06
@@ -31,7 +31,7 @@ class Pacer:
     def end_burst(self, instructions: int, *, sleeping: bool) -> None:
         """A sleeping core costs the host nothing, and its timers need QEMU to go on."""
         now = time.monotonic()
-        ahead_s = (instructions - self._instructions) * _INSTRUCTION_S - (now - self._burst_start)
+        ahead_s = (instructions - self._instructions) * INSTRUCTION_S - (now - self._burst_start)
         least_s = 0.0 if sleeping else _LEAST_REST_S
         self._burst_start = now + min(max(ahead_s, least_s), _LONGEST_REST_S)
         self._instructions = instructions
