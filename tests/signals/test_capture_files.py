@@ -120,7 +120,7 @@ def test_a_session_with_a_hole_or_cut_short_is_refused(folder, read):
     path = session(folder, "unitsize=1", logic_1_1=b"\0", logic_1_3=b"\1")
     with pytest.raises(FirmhandError, match="lacks a piece"):
         read_capture_file(path)
-    with pytest.raises(FirmhandError, match="unfinished zip"):
+    with pytest.raises(FirmhandError, match="cut short"):
         read(path.read_bytes()[:-30])
 
 

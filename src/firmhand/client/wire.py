@@ -21,6 +21,10 @@ def version() -> str:
     return f"{__version__}+{hashlib.sha256(CATALOGUE.read_bytes()).hexdigest()[:8]}"
 
 
+class TooLong(ConnectionError):
+    pass
+
+
 class Wire:
     def __init__(self, connection: socket.socket) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -37,6 +41,7 @@ class Wire:
             searched = len(self._buffer)
             if not self._fill(timeout_s, limit):
                 return None
+        _check_length(end, limit)
         line = bytes(self._buffer[:end])
         del self._buffer[: end + 1]
         return line
@@ -49,8 +54,7 @@ class Wire:
         return True
 
     def _fill(self, timeout_s: float | None, limit: int) -> bool:
-        if len(self._buffer) > limit:
-            raise ConnectionError(f"a message is longer than {limit:,} bytes")
+        _check_length(len(self._buffer), limit)
         if not select.select([self._socket], [], [], timeout_s)[0]:
             return False
         data = self._socket.recv(1 << 16)
@@ -61,3 +65,8 @@ class Wire:
 
     def close(self) -> None:
         self._socket.close()
+
+
+def _check_length(length: int, limit: int) -> None:
+    if length > limit:
+        raise TooLong(f"a message is longer than {limit:,} bytes")

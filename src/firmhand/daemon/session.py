@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from firmhand.client.wire import ENDPOINT_FILE, Wire, version
+from firmhand.client.wire import ENDPOINT_FILE, TooLong, Wire, version
 from firmhand.config.paths import RPC_FILE, write_atomically
 from firmhand.daemon import resources
 from firmhand.daemon.terminal import serve_terminal
@@ -64,6 +64,12 @@ def write_endpoint(path: Path, port: int, token: str) -> None:
     write_atomically(path, json.dumps(fields).encode(), mode=0o600)
 
 
+def _not_a_request() -> FirmhandError:
+    return FirmhandError(
+        "bad_request", "That is not a JSON-RPC 2.0 request with an id and named params."
+    )
+
+
 class Session:
     def __init__(
         self,
@@ -81,29 +87,37 @@ class Session:
 
     def serve(self) -> None:
         """Until the client leaves, which raises ConnectionError, or is turned away."""
-        line = self._wire.receive(_HELLO_TIMEOUT_S, _MAX_HELLO_BYTES)
-        while line is not None:
-            self._handle(line)
-            line = self._wire.receive(None) if self._hello else None
+        try:
+            line = self._wire.receive(_HELLO_TIMEOUT_S, _MAX_HELLO_BYTES)
+            while line is not None:
+                self._handle(line)
+                line = self._wire.receive(None) if self._hello else None
+        except TooLong as error:
+            self._send_error(
+                None, FirmhandError("bad_request", f"The link is closed, since {error}.")
+            )
 
     def _handle(self, line: bytes) -> None:
         request_id = None
         try:
             try:
                 request = _Request.model_validate(json.loads(line))
-                request_id = request.id
-                result = self._dispatch(request.method, request.params)
-            except (ValidationError, json.JSONDecodeError, UnicodeDecodeError, RecursionError):
-                raise FirmhandError(
-                    "bad_request", "That is not a JSON-RPC 2.0 request with an id and named params."
-                ) from None
+            except (ValueError, RecursionError):  # a number of thousands of digits, too
+                raise _not_a_request() from None
+            request_id = request.id
+            result = self._dispatch(request.method, request.params)
+        except (ValidationError, RecursionError):
+            self._send_error(request_id, _not_a_request())
         except FirmhandError as error:
-            code = _RPC_CODES.get(error.code, _OTHER_RPC_CODE)
-            self._wire.send(
-                id=request_id, error={"code": code, "message": str(error), "data": error.to_json()}
-            )
+            self._send_error(request_id, error)
         else:
             self._wire.send(id=request_id, result=result)
+
+    def _send_error(self, request_id: object, error: FirmhandError) -> None:
+        code = _RPC_CODES.get(error.code, _OTHER_RPC_CODE)
+        self._wire.send(
+            id=request_id, error={"code": code, "message": str(error), "data": error.to_json()}
+        )
 
     def _dispatch(self, method: str, params: dict[str, Any]) -> Any:
         if self._hello is None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firmhand.formats.elf import ELF_MAGIC, MAX_ELF_BYTES
+from firmhand.model.bounds import byte_size
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import ADDRESS_SPACE, Segment
 from firmhand.model.target import FPU_REGISTERS, GENERAL_REGISTERS
@@ -87,7 +88,7 @@ def unpack(content: bytes, name: str) -> CoreFile:
         if content[-_WORD.size :] != _checksum(content):
             raise bad_dump(name, "is damaged: its checksum is wrong")
         (manifest,) = notes[_MANIFEST]
-        return CoreFile(segments, manifest, _inflated(notes[_ATTACHMENT]))
+        return CoreFile(segments, manifest, _inflated(notes[_ATTACHMENT], name))
     except (struct.error, zlib.error, ValueError):
         raise bad_dump(name, "is truncated or damaged") from None
 
@@ -132,13 +133,15 @@ def _our_notes(data: bytes) -> Iterator[tuple[int, bytes]]:
         position = start + size + -size % 4
 
 
-def _inflated(attachments: Sequence[bytes]) -> list[bytes]:
+def _inflated(attachments: Sequence[bytes], name: str) -> list[bytes]:
     whole, room = [], MAX_ELF_BYTES
     for packed in attachments:
         inflater = zlib.decompressobj()
         whole.append(inflater.decompress(packed, room + 1))
         room -= len(whole[-1])
-        if room < 0 or not inflater.eof:
+        if room < 0:
+            raise bad_dump(name, f"unpacks to more than the limit of {byte_size(MAX_ELF_BYTES)}")
+        if not inflater.eof:
             raise ValueError
     return whole
 

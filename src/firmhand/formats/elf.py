@@ -7,19 +7,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from elftools.common.exceptions import ELFError
+from elftools.construct import ConstructError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_E_MACHINE
 
+from firmhand.model.bounds import Unusable, byte_size, check_count, read_bounded
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import ADDRESS_SPACE, Segment, Span
 from firmhand.model.text import printable
 
 ELF_MAGIC = b"\x7fELF"
 MAX_ELF_BYTES = 512 << 20
+MAX_SECTIONS = 20_000
+MAX_SEGMENTS = 1000
 # A run of zeros this long between sections is a hole in the layout, such as a settings page.
 MIN_HOLE_BYTES = 256
 
@@ -27,6 +31,7 @@ _IDENTITY = struct.Struct("<4xBB12x2s")
 _NOTE_HEADER = struct.Struct("<III")
 _COMPRESSION_HEADER = struct.Struct("<II4x")
 _ZLIB = 1
+_NAME_BYTES = 1024
 _GNU_BUILD_ID = 3
 _BIG_ENDIAN = 2
 _64_BIT = 2
@@ -74,7 +79,9 @@ class ElfFile:
         self._check_identity()
         try:
             self._parse_headers(ELFFile(io.BytesIO(content)))
-        except (ELFError, ValueError, OverflowError) as error:
+        except Unusable as problem:
+            raise self._damaged(str(problem)) from None
+        except (ELFError, ConstructError, ValueError, OverflowError) as error:
             raise self._damaged("is truncated or damaged: its headers cannot be read") from error
         extents = [
             *(section.in_file for section in self.sections),
@@ -85,22 +92,21 @@ class ElfFile:
             raise self._damaged(f"is truncated: it has {len(content):,} of {needed:,} bytes")
         if any(address + part.length > ADDRESS_SPACE for address, part in self._loads):
             raise self._damaged("is damaged: a segment ends past the 32-bit address space")
+        # Headers can name the same bytes many times over.
+        loaded = sum(part.length for _, part in self._loads)
+        if max(loaded, sum(map(self._unpacked_size, self.sections))) > MAX_ELF_BYTES:
+            raise self._damaged(f"unpacks to more than the limit of {byte_size(MAX_ELF_BYTES)}")
 
     @classmethod
     def read(cls, path: Path | str) -> Self:
         path = Path(path)
         try:
-            status = path.stat()
-            if not path.is_file():
-                raise FirmhandError("bad_image", f"{_shown(path)} is not a file.", _REBUILD)
-            if status.st_size > MAX_ELF_BYTES:
-                raise FirmhandError(
-                    "bad_image",
-                    f"{_shown(path)} is too large: {status.st_size >> 20:,} MiB, "
-                    f"where the limit for an ELF is {MAX_ELF_BYTES >> 20} MiB.",
-                    "Check that this is the firmware.",
-                )
-            return cls(path, path.read_bytes(), status.st_mtime)
+            modified_s = path.stat().st_mtime
+            return cls(path, read_bounded(path, MAX_ELF_BYTES), modified_s)
+        except Unusable as problem:
+            raise FirmhandError(
+                "bad_image", f"{_shown(path)} {problem}.", "Check that this is the firmware."
+            ) from None
         except (FileNotFoundError, NotADirectoryError) as error:
             raise FirmhandError(
                 "file_not_found",
@@ -141,13 +147,21 @@ class ElfFile:
         if not section.flags & SH_FLAGS.SHF_COMPRESSED:
             return stored
         try:
-            method, _ = _COMPRESSION_HEADER.unpack_from(stored)
+            method, size = _COMPRESSION_HEADER.unpack_from(stored)
             if method == _ZLIB:
                 packed = stored[_COMPRESSION_HEADER.size :]
-                return zlib.decompressobj().decompress(packed, MAX_ELF_BYTES)
+                if len(whole := zlib.decompressobj().decompress(packed, size + 1)) > size:
+                    raise zlib.error("it is longer than its header says")
+                return whole
         except (struct.error, zlib.error) as error:
             raise self._damaged(f"is damaged: {printable(section.name)} will not unpack") from error
         raise self._damaged("has sections compressed by another method than zlib")
+
+    def _unpacked_size(self, section: Section) -> int:
+        stored = section.in_file
+        if section.flags & SH_FLAGS.SHF_COMPRESSED and stored.length >= _COMPRESSION_HEADER.size:
+            return int(_COMPRESSION_HEADER.unpack_from(self.content, stored.start)[1])
+        return stored.length
 
     def _check_identity(self) -> None:
         if not self.content.startswith(ELF_MAGIC):
@@ -179,22 +193,43 @@ class ElfFile:
             Span(0, elf["e_ehsize"]),
             Span.at(elf["e_phoff"], elf["e_phnum"] * elf["e_phentsize"]),
         ]
+        check_count(elf.num_sections(), MAX_SECTIONS, "sections")
+        check_count(elf.num_segments(), MAX_SEGMENTS, "segments")
+        # Only the headers: pyelftools' own objects read as much as a file tells them to.
+        segments = self._table(
+            elf.structs.Elf_Phdr, elf["e_phoff"], elf["e_phentsize"], elf.num_segments()
+        )
+        sections = self._table(
+            elf.structs.Elf_Shdr, elf["e_shoff"], elf["e_shentsize"], elf.num_sections()
+        )
+        if sections and elf.get_shstrndx() >= len(sections):
+            raise ValueError("no section holds the names")
+        names_at = sections[elf.get_shstrndx()]["sh_offset"] if sections else 0
         self._loads = [
             (segment["p_paddr"], Span.at(segment["p_offset"], segment["p_filesz"]))
-            for segment in elf.iter_segments("PT_LOAD")
-            if segment["p_filesz"]
+            for segment in segments
+            if segment["p_type"] == "PT_LOAD" and segment["p_filesz"]
         ]
         self.sections = [
             Section(
-                section.name,
+                self._name_at(names_at + section["sh_name"]),
                 str(section["sh_type"]),
                 section["sh_flags"],
                 Span.at(section["sh_addr"], section["sh_size"]),
                 section["sh_offset"],
                 section["sh_link"],
             )
-            for section in elf.iter_sections()
+            for section in sections
         ]
+
+    def _table(self, entry: Any, start: int, step: int, length: int) -> list[Any]:
+        if length and step < entry.sizeof():
+            raise ValueError("its entries are too short")
+        return [entry.parse(self._bytes(Span.at(start + n * step, step))) for n in range(length)]
+
+    def _name_at(self, offset: int) -> str:
+        name = self._bytes(Span.at(offset, _NAME_BYTES)).partition(b"\0")[0]
+        return name.decode(errors="replace")
 
     def _filler(self, segment: Span) -> Iterator[Span]:
         """Parts of a segment that are no part of the program, and could overwrite a neighbour.

@@ -1,5 +1,6 @@
 """CMake, with and without presets, and Zephyr's west on top of it."""
 
+import functools
 import json
 import os
 import re
@@ -65,9 +66,10 @@ def _presets(place: Path) -> Iterator[tuple[str, Path]]:
     for file in files:
         document = json.loads(text_of(file) or "{}")
         presets |= {each["name"]: each for each in document.get("configurePresets", [])}
-        if len(files) < _MAX_INCLUDES:
-            files += [file.parent / name for name in document.get("include", [])]
+        files += [file.parent / name for name in document.get("include", [])]
+        del files[_MAX_INCLUDES:]
 
+    @functools.cache  # presets that share their parents would be visited again by each way
     def inherited(name: str) -> str | None:
         parents = presets[name].get("inherits", [])
         folders = map(inherited, [parents] if isinstance(parents, str) else parents)

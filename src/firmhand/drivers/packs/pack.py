@@ -2,27 +2,50 @@
 
 import io
 import posixpath
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, ElementTree
 
 from pyocd.target.pack.cmsis_pack import CmsisPackDescription
 
+from firmhand.formats.xml_reader import parse_xml
+from firmhand.formats.zip_reader import Archive
+from firmhand.model.bounds import Unusable, check_count, read_bounded
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
 
 MAX_DESCRIPTION_BYTES = 16 << 20
 MAX_MEMBER_BYTES = 64 << 20
-_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile caps no other's output
+MAX_DEVICE_ENTRIES = 250_000  # the largest vendors' packs have some tens of thousands
+MAX_DEVICE_MEMORIES = 128  # pyOCD compares each with all the others
 
 
-class _Builder(ElementTree.TreeBuilder):
-    def doctype(self, name: str, pubid: str | None, system: str | None) -> None:
-        raise ElementTree.ParseError("it has a DOCTYPE, whose entities could expand without bound")
+class _Description(CmsisPackDescription):
+    """pyOCD's reading of a tree that we have parsed, in which each device copies its family."""
+
+    def __init__(self, pack: "Pack", root: Element) -> None:
+        super().__init__(cast(Any, pack), io.BytesIO(b"<package/>"))
+        self._pdsc = ElementTree(root)
+        self._entries = 0
+        for family in root.iter("family"):
+            self._parse_devices(family)
+
+    def _extract_families(self) -> list[str]:
+        """pyOCD's first step for each device."""
+        levels = self._state_stack
+        check_count(
+            sum(len(each.memories) for each in levels),
+            MAX_DEVICE_MEMORIES,
+            "memories in one device",
+        )
+        lists = (part for each in levels for part in vars(each).values() if isinstance(part, list))
+        self._entries += 1 + sum(map(len, lists))
+        check_count(
+            self._entries, MAX_DEVICE_ENTRIES, "devices, memories, algorithms and sequences"
+        )
+        return super()._extract_families()
 
 
 class Pack:
@@ -35,25 +58,21 @@ class Pack:
         self._folder = path if path.is_dir() else path.parent
         self._description_name = self._find_description()
         self.description = self._read(self._description_name, MAX_DESCRIPTION_BYTES).lstrip()
-        try:
-            root = ElementTree.fromstring(
-                self.description, ElementTree.XMLParser(target=_Builder())
-            )
-        except (ElementTree.ParseError, LookupError, ValueError) as error:
-            raise self.bad(f"has a description that cannot be read as XML: {error}") from None
+        with self._explained():
+            root = parse_xml(self.description)
         if root.tag != "package":
             raise self.bad("is XML, but not a pack's description")
         release = root.find("releases/release")
         self.vendor, self.name = (root.findtext(tag, "").strip() for tag in ("vendor", "name"))
         self.version = "" if release is None else release.get("version", "").strip()
         try:
-            described = CmsisPackDescription(cast(Any, self), io.BytesIO(self.description))
+            described = _Description(self, root)
+        except Unusable as problem:
+            raise self.bad(str(problem)) from None
         except KeyError as error:
             raise self.bad(f"describes a device without its {error} attribute") from None
         except ValueError:
             raise self.bad("describes a device without its 'Dname' attribute") from None
-        except RecursionError:
-            raise self.bad("has a description that is nested too deeply") from None
         self.devices: dict[str, Any] = {each.part_number: each for each in described.devices}
 
     def __str__(self) -> str:
@@ -77,8 +96,8 @@ class Pack:
 
     def _find_description(self) -> str:
         if self._is_zip:
-            with self._explained(), zipfile.ZipFile(self.path) as archive:
-                names = [each.replace("\\", "/") for each in archive.namelist()]
+            with self._explained(), self.path.open("rb") as stream:
+                names = [each.replace("\\", "/") for each in Archive(stream).sizes]
         elif self.path.is_dir():
             with self._explained():
                 found = (*self.path.glob("*"), *self.path.glob("*/*"))
@@ -101,25 +120,19 @@ class Pack:
         return first
 
     def _read(self, name: str, limit: int) -> bytes:
-        with self._explained(), self._open(name) as file:
-            content = file.read(limit + 1)
-        if len(content) > limit:
-            raise self.bad(f"holds {name}, which is larger than the limit of {limit >> 20} MiB")
-        return content
-
-    @contextmanager
-    def _open(self, name: str) -> Iterator[IO[bytes]]:
         """In any letter case, because packs are made on Windows."""
-        if self._is_zip:
-            with zipfile.ZipFile(self.path) as archive:
-                for member in archive.infolist():
-                    if member.filename.replace("\\", "/").lower() == name.lower():
-                        if member.compress_type not in _BOUNDED_METHODS:
-                            raise self.bad("is compressed with a method other than deflate")
-                        with archive.open(member) as file:
-                            yield file
-                        return
-            raise FileNotFoundError(name)
+        with self._explained():
+            return self._from_zip(name, limit) if self._is_zip else self._from_folder(name, limit)
+
+    def _from_zip(self, name: str, limit: int) -> bytes:
+        with self.path.open("rb") as stream:
+            archive = Archive(stream)
+            for member in archive.sizes:
+                if member.replace("\\", "/").lower() == name.lower():
+                    return archive.read(member, limit)
+        raise FileNotFoundError(name)
+
+    def _from_folder(self, name: str, limit: int) -> bytes:
         path = self._folder
         for part in name.split("/"):
             alike = (each for each in path.glob("*") if each.name.lower() == part.lower())
@@ -128,8 +141,10 @@ class Pack:
             raise FileNotFoundError(name)
         if path != self.path and not path.resolve().is_relative_to(self._folder.resolve()):
             raise self.bad(f"links to a file outside itself: {name}")
-        with path.open("rb") as file:
-            yield file
+        try:
+            return read_bounded(path, limit)
+        except Unusable as problem:
+            raise Unusable(f"holds {name}, which {problem}") from None
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -137,7 +152,7 @@ class Pack:
             yield
         except FileNotFoundError:
             raise
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-            raise self.bad(f"is not a pack, or is damaged or cut short ({error})") from None
+        except Unusable as problem:
+            raise self.bad(str(problem)) from None
         except OSError as error:
             raise self.bad(f"cannot be read: {error.strerror}") from None

@@ -1,13 +1,12 @@
 """sigrok's session files: a zip of settings and raw samples. Our own captures are kept so too."""
 
-import configparser
 import io
 import json
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,37 +15,38 @@ from numpy.typing import NDArray
 from firmhand.formats.captures import limits
 from firmhand.formats.captures.capture import Analog, Capture, Digital, Spectrum
 from firmhand.formats.captures.limits import Malformed, check_size
+from firmhand.formats.zip_reader import Archive
+from firmhand.model.bounds import Unusable
 from firmhand.model.units import parse_quantity
 
 _OURS = "firmhand.json"  # sigrok ignores members that it does not know
 _OUR_VERSION = 1
-_MAX_SETTINGS_BYTES = 32 << 20
 _CHUNK_SAMPLES = 1 << 20
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t", " ": "\\s"}
+_Chunks = dict[str, dict[int, str]]  # members' names, by their stem and number
 _UNESCAPES = {escape: character for character, escape in _ESCAPES.items()}
 
 
 def read_sr(path: Path) -> Capture:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with path.open("rb") as stream:
+            archive = Archive(stream)
             return _with_our_additions(_read(archive), archive)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise Malformed(f"is a damaged or unfinished zip ({error})") from None
-    except (configparser.Error, ValueError, KeyError, TypeError) as error:
+    except Unusable as problem:
+        raise Malformed(str(problem)) from None
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise Malformed(f"has settings that make no sense ({error})") from None
 
 
-def _read(archive: zipfile.ZipFile) -> Capture:
-    if not {"metadata", "version"} <= set(archive.namelist()):
+def _read(archive: Archive) -> Capture:
+    if not {"metadata", "version"} <= archive.sizes.keys():
         raise Malformed("is a zip, but not a sigrok session")
     if (version := _text(archive, "version").strip()) not in ("1", "2"):
         raise Malformed(f"is a sigrok session of version {version[:20]}; 1 and 2 are read")
-    settings = configparser.ConfigParser(interpolation=None, strict=False, delimiters="=")
-    # Old versions indent some keys, which would read as the rest of the line above.
-    settings.read_file(line.strip() for line in _text(archive, "metadata").split("\n"))
-    device = settings["device 1"]
-    digital, ticks = _logic(archive, device)
-    analog = _analog(archive, device)
+    device = _device_settings(_text(archive, "metadata"))
+    chunks = _chunks_by_stem(archive)
+    digital, ticks = _logic(archive, device, chunks)
+    analog = _analog(archive, device, chunks)
     lengths = {len(each.samples) for each in analog} | ({ticks} if digital else set())
     ticks = min(lengths, default=0)
     notes = []
@@ -60,12 +60,21 @@ def _read(archive: zipfile.ZipFile) -> Capture:
     )
 
 
-def _text(archive: zipfile.ZipFile, name: str) -> str:
-    check_size(archive.getinfo(name).file_size, _MAX_SETTINGS_BYTES, "bytes of settings")
-    return archive.read(name).decode("utf-8-sig", "replace")
+def _text(archive: Archive, name: str) -> str:
+    return archive.read(name, limits.MAX_SETTINGS_BYTES).decode("utf-8-sig", "replace")
 
 
-def _names(device: configparser.SectionProxy, kind: str) -> dict[int, str]:
+def _device_settings(metadata: str) -> dict[str, str]:
+    """configparser takes time by the square of a line's length, and of the number of bad lines."""
+    _, heading, rest = metadata.partition("[device 1]")
+    if not heading:
+        raise KeyError("device 1")
+    section = re.split(r"\n[ \t]*\[", rest, maxsplit=1)[0]
+    pairs = (line.partition("=") for line in io.StringIO(section))
+    return {key.strip().lower(): value.strip() for key, sign, value in pairs if sign}
+
+
+def _names(device: dict[str, str], kind: str) -> dict[int, str]:
     """By their numbers, which start at 1. A channel that was switched off has no entry."""
     names = {
         int(found[1]): re.sub(r"\\.", lambda escape: _UNESCAPES.get(escape[0], escape[0]), name)
@@ -76,58 +85,60 @@ def _names(device: configparser.SectionProxy, kind: str) -> dict[int, str]:
     return {number: names[number] or str(number - 1) for number in sorted(names)}
 
 
-def _chunks(archive: zipfile.ZipFile, stem: str) -> list[zipfile.ZipInfo]:
-    if stem in archive.namelist():
-        return [archive.getinfo(stem)]
-    numbered = {
-        int(found[1]): member
-        for member in archive.infolist()
-        if (found := re.fullmatch(rf"{re.escape(stem)}-(\d+)", member.filename))
-    }
+def _chunks_by_stem(archive: Archive) -> _Chunks:
+    chunks: _Chunks = {}
+    for name in archive.sizes:
+        stem, _, number = name.rpartition("-")
+        if number.isdecimal():
+            chunks.setdefault(stem, {})[int(number)] = name
+    return chunks | {name: {1: name} for name in archive.sizes}
+
+
+def _in_order(chunks: _Chunks, stem: str) -> list[str]:
+    numbered = chunks.get(stem, {})
     if sorted(numbered) != list(range(1, len(numbered) + 1)):
         raise Malformed("lacks a piece from the middle of its samples")
     return [numbered[number] for number in sorted(numbered)]
 
 
-def _blocks(
-    archive: zipfile.ZipFile, chunks: list[zipfile.ZipInfo], unit: int
-) -> Iterator[NDArray[np.uint8]]:
-    """A row for each sample. zipfile never gives more than the size that a member declares."""
-    rest = b""
-    for chunk in chunks:
-        with archive.open(chunk) as member:
-            while data := member.read(_CHUNK_SAMPLES):
-                data = rest + data
-                whole = len(data) - len(data) % unit
-                rest = data[whole:]
-                if whole:
-                    yield np.frombuffer(data, np.uint8, whole).reshape(-1, unit)
+def _blocks(archive: Archive, members: list[str], unit: int) -> Iterator[NDArray[np.uint8]]:
+    """A row for each sample. Small members are joined, since each block costs every channel."""
+    held = bytearray()
+    for piece in chain(*map(archive.pieces, members), [b""]):
+        held += piece
+        if (len(held) >= _CHUNK_SAMPLES or not piece) and (whole := len(held) // unit * unit):
+            yield np.frombuffer(held, np.uint8, whole).reshape(-1, unit)
+            held = held[whole:]
 
 
-def _logic(
-    archive: zipfile.ZipFile, device: configparser.SectionProxy
-) -> tuple[list[Digital], int]:
-    chunks = _chunks(archive, device.get("capturefile", "logic-1"))
-    if not chunks:
+def _logic(archive: Archive, device: dict[str, str], chunks: _Chunks) -> tuple[list[Digital], int]:
+    members = _in_order(chunks, device.get("capturefile", "logic-1"))
+    if not members:
         return [], 0
-    check_size(sum(each.file_size for each in chunks), limits.MAX_LOGIC_BYTES, "bytes of samples")
+    check_size(
+        sum(archive.sizes[each] for each in members), limits.MAX_LOGIC_BYTES, "bytes of samples"
+    )
     unit = int(device["unitsize"])
     if not 0 < unit <= limits.MAX_CHANNELS // 8:
         raise Malformed(f"says that a sample takes {unit} bytes")
     probes = min(int(device.get("total probes", "8")), unit * 8)
     names = _names(device, "probe") or {bit + 1: str(bit) for bit in range(probes)}
     places = {number: divmod(number - 1, 8) for number in names if number <= unit * 8}
-    found: dict[int, list[NDArray[np.int64]]] = {number: [] for number in places}
+    found: dict[int, list[NDArray[np.int64]]] = {
+        number: [np.zeros(0, np.int64)] for number in places
+    }
     first = last = None
     ticks = edges = 0
-    for block in _blocks(archive, chunks, unit):
+    for block in _blocks(archive, members, unit):
         if last is None:
             first = last = block[:1]
         changes = np.ascontiguousarray((block ^ np.concatenate([last, block[:-1]])).T)
+        moved = np.bitwise_or.reduce(changes, axis=1).tolist()
         for number, (byte, bit) in places.items():
-            found[number].append(np.flatnonzero((changes[byte] & (1 << bit)) != 0))
-            found[number][-1] += ticks
-            edges += len(found[number][-1])
+            if moved[byte] >> bit & 1:
+                found[number].append(np.flatnonzero((changes[byte] & (1 << bit)) != 0))
+                found[number][-1] += ticks
+                edges += len(found[number][-1])
         check_size(edges, limits.MAX_EDGES, "edges")
         ticks, last = ticks + len(block), block[-1:]
     if first is None:
@@ -138,23 +149,23 @@ def _logic(
     ], ticks
 
 
-def _analog(archive: zipfile.ZipFile, device: configparser.SectionProxy) -> list[Analog]:
+def _analog(archive: Archive, device: dict[str, str], chunks: _Chunks) -> list[Analog]:
     """The format keeps no unit, and sigrok itself takes every channel for volts."""
     channels = [
-        (name, _chunks(archive, f"analog-1-{number}"))
+        (name, _in_order(chunks, f"analog-1-{number}"))
         for number, name in _names(device, "analog").items()
     ]
-    size = sum(chunk.file_size for _, chunks in channels for chunk in chunks)
+    size = sum(archive.sizes[each] for _, members in channels for each in members)
     check_size(size // 4, limits.MAX_ANALOG_SAMPLES, "analog samples")
     return [
         Analog(name, "V", np.concatenate(blocks).view("<f4").ravel())
-        for name, chunks in channels
-        if (blocks := list(_blocks(archive, chunks, 4)))
+        for name, members in channels
+        if (blocks := list(_blocks(archive, members, 4)))
     ]
 
 
-def _with_our_additions(capture: Capture, archive: zipfile.ZipFile) -> Capture:
-    if _OURS not in archive.namelist():
+def _with_our_additions(capture: Capture, archive: Archive) -> Capture:
+    if _OURS not in archive.sizes:
         return capture
     ours = json.loads(_text(archive, _OURS))
     if ours["version"] != _OUR_VERSION:

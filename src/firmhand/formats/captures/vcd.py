@@ -2,10 +2,10 @@
 
 import re
 from array import array
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,8 @@ from firmhand.model.units import parse_quantity
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "ps": 1e12, "fs": 1e15}
 _REALS = ("real", "realtime", "shortreal")
 _NOT_SIGNALS = ("event", "parameter", "real_parameter", "string")
-_MAX_REAL_SAMPLES = 20_000_000
+MAX_REAL_SAMPLES = 20_000_000
+_KEPT_WORDS, _KEPT_LETTERS = 100, 500  # of a section, and of a name, which each bit copies
 # VHDL's weak and undefined levels too. A line that nothing drives is read as pulled up.
 _HIGH, _LOW, _FLOATING = b"1hHzZ", b"0lL", b"zZ"
 _LEVELS = frozenset("01hHlLzZxXuUwW-")
@@ -44,8 +45,11 @@ class _Variable:
 def read_vcd(lines: Iterable[str]) -> Capture:
     words = (word for line in lines for word in line.split())
     try:
-        header, variables, by_code = _read_header(words)
+        header, variables, by_code = _read_header(_counted(words))
         start, end = _read_changes(words, by_code)
+        # A few letters can set every bit of a wide vector, under each of its names.
+        levels = sum(len(each.bits) * len(each.changes.times) for each in variables)
+        check_size(levels, limits.MAX_EDGES, "values of single bits")
         capture = _capture(variables, start, end, _rate(header.get("$timescale")))
     except (ValueError, IndexError, StopIteration, OverflowError) as error:
         raise Malformed(
@@ -60,8 +64,17 @@ def read_vcd(lines: Iterable[str]) -> Capture:
     return capture  # a simulator's times are exact
 
 
+def _counted(words: Iterator[str]) -> Iterator[str]:
+    for number, word in enumerate(words, 1):
+        check_size(number, limits.MAX_VCD_HEADER_WORDS, "words before its first value")
+        yield word
+
+
 def _section(words: Iterator[str]) -> list[str]:
-    return list(takewhile("$end".__ne__, words))
+    section = takewhile("$end".__ne__, words)
+    kept = [word[:_KEPT_LETTERS] for word in islice(section, _KEPT_WORDS)]
+    deque(section, maxlen=0)
+    return kept
 
 
 def _read_header(
@@ -70,22 +83,22 @@ def _read_header(
     header: dict[str, str] = {}
     by_code: dict[str, _Changes] = {}
     variables: dict[tuple[str, str], _Variable] = {}  # a net shows again in each module it enters
-    scopes: list[str] = []
+    scopes: list[str] = []  # each with those around it
     channels = 0
     while (keyword := next(words)) != "$enddefinitions":
         body = _section(words) if keyword.startswith("$") else []
         if keyword == "$scope":
-            scopes.append(body[-1] if body else "")
+            scopes.append(".".join([*scopes[-1:], *body[-1:]])[-_KEPT_LETTERS:])
         elif keyword == "$upscope":
-            scopes = scopes[:-1]
+            del scopes[-1:]
         elif keyword == "$var":
             kind, width, code, *reference = body
             changes = by_code.setdefault(code, _Changes())
             if kind not in _NOT_SIGNALS and (code, " ".join(reference)) not in variables:
                 size = 1 if kind in _REALS else int(width)
                 check_size(channels := channels + max(size, 1), limits.MAX_CHANNELS, "channels")
-                name, bits = _bits(" ".join(reference), size)
-                variable = _Variable(".".join(scopes), name, kind in _REALS, bits, changes)
+                name, bits = _bits(" ".join(reference)[:_KEPT_LETTERS], size)
+                variable = _Variable("".join(scopes[-1:]), name, kind in _REALS, bits, changes)
                 variables[code, " ".join(reference)] = variable
         else:
             header[keyword] = " ".join(body)
@@ -198,7 +211,7 @@ def _with_reals(
     times = [each.edges for each in capture.digital] + [ticks for _, ticks, _ in reals]
     step = int(np.gcd.reduce(np.concatenate(times))) or capture.ticks
     length = -(-capture.ticks // step)
-    if length * len(reals) > _MAX_REAL_SAMPLES:
+    if length * len(reals) > MAX_REAL_SAMPLES:
         names = clipped(", ".join(name for name, _, _ in reals), 60)
         note = f"Real values at too fine a time step, and left out: {names}."
         return replace(capture, notes=(*capture.notes, note))

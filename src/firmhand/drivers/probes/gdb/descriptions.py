@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
 
+from firmhand.formats.xml_reader import parse_xml
+from firmhand.model.bounds import Unusable, check_count
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import MemoryMap, Region, Span, merged
 
-_MAX_INCLUDES = 32
+MAX_DOCUMENTS = 32
 _M_PROFILE = "org.gnu.gdb.arm.m-profile"
 
 
@@ -18,48 +20,27 @@ class Described:
     offset: int  # in the reply to `g`
 
 
-@dataclass
-class _Element:
-    tag: str
-    attributes: dict[str, str]
-    text: str = ""
-
-
-def _elements(document: bytes) -> list[_Element]:
-    """Without namespaces, since QEMU uses `xi:` undeclared."""
-    elements: list[_Element] = []
-    unclosed: list[_Element] = []
-
-    def begin(tag: str, attributes: dict[str, str]) -> None:
-        unclosed.append(_Element(tag, attributes))
-        elements.append(unclosed[-1])
-
-    def add_text(text: str) -> None:
-        unclosed[-1].text += text
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = begin
-    parser.EndElementHandler = lambda tag: unclosed.pop()
-    parser.CharacterDataHandler = add_text
+def _elements(document: bytes) -> Iterator[Element]:
     if document:
-        parser.Parse(document.strip(b"\0 \r\n"), True)
-    return elements
+        yield from parse_xml(document.strip(b"\0 \r\n")).iter()
 
 
 def _malformed(what: str, error: Exception) -> FirmhandError:
+    problem = error if isinstance(error, Unusable) else f"makes no sense ({error})"
     return FirmhandError(
         "bad_gdb_server",
-        f"The GDB server's description of its {what} makes no sense ({error}).",
+        f"The GDB server's description of its {what} {problem}.",
         "Try a newer version of the server.",
     )
 
 
-def _with_includes(fetch: Callable[[str], bytes], name: str, seen: set[str]) -> Iterator[_Element]:
-    if name not in seen and len(seen) < _MAX_INCLUDES:
+def _with_includes(fetch: Callable[[str], bytes], name: str, seen: set[str]) -> Iterator[Element]:
+    if name not in seen:
         seen.add(name)
+        check_count(len(seen), MAX_DOCUMENTS, "files")
         for element in _elements(fetch(name)):
             if element.tag == "xi:include":
-                yield from _with_includes(fetch, element.attributes["href"], seen)
+                yield from _with_includes(fetch, element.attrib["href"], seen)
             else:
                 yield element
 
@@ -71,12 +52,12 @@ def described_registers(fetch: Callable[[str], bytes]) -> dict[str, Described]:
     try:
         for element in _with_includes(fetch, "target.xml", set()):
             if element.tag == "feature":
-                features.add(element.attributes["name"])
+                features.add(element.attrib["name"])
             elif element.tag == "reg":
-                number = int(element.attributes.get("regnum", number + 1))
-                size = (int(element.attributes["bitsize"]) + 7) // 8
-                numbered[number] = (element.attributes["name"].lower(), size)
-    except (expat.ExpatError, KeyError, ValueError) as error:
+                number = int(element.attrib.get("regnum", number + 1))
+                size = (int(element.attrib["bitsize"]) + 7) // 8
+                numbered[number] = (element.attrib["name"].lower(), size)
+    except (Unusable, KeyError, ValueError) as error:
         raise _malformed("registers", error) from None
     registers: dict[str, Described] = {}
     offset = 0
@@ -91,14 +72,18 @@ def described_flash(document: bytes) -> list[Region]:
     span = None
     try:
         for element in _elements(document):
-            stated = element.attributes
+            stated = element.attrib
             if element.tag == "memory":
                 is_flash = stated["type"] == "flash"
                 span = Span.at(int(stated["start"], 0), int(stated["length"], 0))
                 span = span if is_flash and span.length else None
-            elif span and stated.get("name") == "blocksize" and int(element.text, 0) > 0:
-                regions.append(Region("flash", "flash", span, int(element.text, 0)))
-    except (expat.ExpatError, KeyError, ValueError) as error:
+            elif (
+                span
+                and stated.get("name") == "blocksize"
+                and (size := int(element.text or "", 0)) > 0
+            ):
+                regions.append(Region("flash", "flash", span, size))
+    except (Unusable, KeyError, ValueError) as error:
         raise _malformed("memory", error) from None
     return sorted(regions, key=lambda region: region.span)
 

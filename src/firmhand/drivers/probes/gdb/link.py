@@ -7,6 +7,7 @@ import threading
 import time
 
 from firmhand.formats.gdb_packets import Decoder, Packet, Received, Signal, frame, unescape
+from firmhand.model.bounds import byte_size
 from firmhand.model.errors import FirmhandError
 from firmhand.model.stream import Stream
 from firmhand.model.text import clipped, in_quotes, printable
@@ -85,7 +86,7 @@ class Link:
     def document(self, kind: str, name: str = "") -> bytes:
         """Empty if the server has none."""
         document = b""
-        while f"qXfer:{kind}:read+" in self.features and len(document) < _MAX_DOCUMENT_BYTES:
+        while f"qXfer:{kind}:read+" in self.features:
             # st-util ignores the offset, so it must be asked for everything at once.
             reply = self.ask(
                 f"qXfer:{kind}:read:{name}:{len(document):x},{self.packet_bytes - 5:x}"
@@ -93,6 +94,13 @@ class Link:
             if reply[:1] not in (b"m", b"l"):
                 return b""
             document += unescape(reply[1:])
+            if len(document) > _MAX_DOCUMENT_BYTES:
+                raise FirmhandError(
+                    "bad_gdb_server",
+                    f"The GDB server's description of its {kind} is larger than the limit of "
+                    f"{byte_size(_MAX_DOCUMENT_BYTES)}.",
+                    "Try a newer version of the server.",
+                )
             if reply[:1] == b"l" or len(reply) == 1:
                 break
         return document

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import zipfile
 from collections.abc import Callable, Iterator
 from importlib import resources
 from typing import Any
@@ -12,6 +11,8 @@ from pyocd.target.builtin import BUILTIN_TARGETS
 
 from firmhand.drivers.probes import chip_names
 from firmhand.drivers.probes.pyocd import targets as pyocd_targets
+from firmhand.formats.svd.files import MAX_SVD_BYTES
+from firmhand.formats.zip_reader import Archive
 from firmhand.model.probe import GENERIC_CHIP, SvdFile
 from firmhand.model.text import printable
 
@@ -60,6 +61,7 @@ def _of_line(chip: str) -> SvdFile | None:
 
 def _from_bundle(choose: Callable[[list[str]], Iterator[str]]) -> SvdFile | None:
     path = resources.files("pyocd") / BUILTIN_SVD_DATA_PATH
-    with path.open("rb") as stream, zipfile.ZipFile(stream) as bundle:
-        name = next(choose(bundle.namelist()), None)
-        return SvdFile(name, bundle.read(name)) if name else None
+    with path.open("rb") as stream:
+        bundle = Archive(stream)
+        name = next(choose(list(bundle.sizes)), None)
+        return SvdFile(name, bundle.read(name, MAX_SVD_BYTES)) if name else None
