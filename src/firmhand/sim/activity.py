@@ -3,6 +3,8 @@
 from collections import deque
 from typing import Literal, NamedTuple
 
+from firmhand.sim.trigger import Trigger
+
 MAX_ACTIONS = 200_000
 
 Kind = Literal[
@@ -35,8 +37,11 @@ class Activity:
         self.packets = 0
         self.actions: deque[Action] = deque(maxlen=MAX_ACTIONS)
         self.dropped = 0
+        self.trigger = Trigger()
 
     def record(self, action: Action) -> None:
+        if action.kind == "write":
+            self.trigger.note_write(action.address)
         self.dropped += len(self.actions) == MAX_ACTIONS
         self.actions.append(action)
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError, validate_call
+from pydantic import Field, NonNegativeInt, ValidationError, validate_call
 
 from firmhand.sim.activity import Action, Activity
 from firmhand.sim.architecture import WORD_MASK, Register
@@ -52,8 +52,8 @@ class BackDoor:
             "peek": validate_call(self._peek),
             "poke": validate_call(self._poke),
             "drive_pin": validate_call(self._drive_pin),
-            "inject": self._inject,
-            "clear": lambda: self._inject(**Injections().model_dump()),
+            "inject": validate_call(self._inject),
+            "clear": self._clear,
         }
 
     def serve(self, connection: socket.socket) -> None:
@@ -94,6 +94,7 @@ class BackDoor:
             "resets": machine.resets,
             "slices": machine.slices,
             "time_s": machine.time_s(),
+            "injection_waits": self._activity.trigger.is_waiting,
             "probe_open": self._probe.is_open,
             "clock_hz": self._port.clock_hz,
             "debug_powered": self._port.debug_powered,
@@ -119,12 +120,33 @@ class BackDoor:
     def _drive_pin(self, pin: str, high: bool) -> None:
         self._machine.drive_pin(pin, high)
 
-    def _inject(self, /, **changes: Any) -> dict[str, object]:
+    def _clear(self) -> dict[str, object]:
+        self._activity.trigger.disarm()
+        return self._inject(**Injections().model_dump())
+
+    def _inject(
+        self,
+        /,
+        *,
+        after_write: Address | None = None,
+        after_packets: NonNegativeInt | None = None,
+        **changes: Any,
+    ) -> dict[str, object]:
         spoils_flash = changes.get("read_protected") or changes.get("bad_flash_address") is not None
         if spoils_flash and self._machine.board is not BUILT_IN:
             raise ValueError(f"only the flash of {BUILT_IN.name} can be protected or spoilt")
         if changes.get("dead_crystal") and self._machine.board is not BUILT_IN:
             raise ValueError(f"only {BUILT_IN.name} has a crystal")
+        if after_write is None and after_packets is None:
+            self._start(changes)
+        else:
+            self._injections.with_changes(changes)  # so that a mistake is refused now
+            self._activity.trigger.arm(
+                lambda: self._start(changes), after_write, after_packets or 0
+            )
+        return self._injections.model_dump()
+
+    def _start(self, changes: dict[str, Any]) -> None:
         self._injections.update(changes)
         if changes.get("only_under_reset"):
             self._machine.debug.halted_out_of_reset = False
@@ -132,7 +154,11 @@ class BackDoor:
             self._probe.unplug()
             self._port.set_reset(False)
         self._port.follow_power()
-        return self._injections.model_dump()
+        if self._injections.power_dip:
+            self._port.dip_power()
+        if self._injections.watchdog_reset:
+            self._machine.reset_by_watchdog()
+        self._injections.power_dip = self._injections.watchdog_reset = False
 
 
 def _core_state(machine: Machine) -> str:

@@ -28,6 +28,8 @@ class State:
     """How often the built-in board has executed instructions. It stands still while idle."""
     time_s: float
     """The board's own, since the simulator started. On QEMU it counts instructions."""
+    injection_waits: bool
+    """For its `after_write` or `after_packets`."""
     probe_open: bool
     clock_hz: int
     debug_powered: bool
@@ -77,11 +79,14 @@ class Control:
         self.request("drive_pin", pin=pin, high=high)
 
     def inject(self, **changes: object) -> None:
-        """Set fields of `injection.Injections`; the others stay as they are."""
+        """Set fields of `injection.Injections`; the others stay as they are.
+
+        With `after_write` or `after_packets` they wait for that point of the debugger's work.
+        """
         self.request("inject", **changes)
 
     def clear(self) -> None:
-        """End every injection."""
+        """End every injection, and drop one that waits."""
         self.request("clear")
 
     def request(self, command: str, /, **arguments: object) -> Any:

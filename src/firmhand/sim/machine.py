@@ -57,6 +57,15 @@ class Machine(ABC):
             self.enter_reset(core_only=core_only)
             self.leave_reset()
 
+    def reset_by_watchdog(self) -> None:
+        self.reset()
+
+    def is_in_deep_sleep(self) -> bool:
+        return False
+
+    def is_debuggable_in_deep_sleep(self) -> bool:
+        return False
+
     def lose_power(self) -> None:
         self.debug = CoreDebug(self)
         self.traps_changed()

@@ -160,6 +160,9 @@ class CortexM3(Machine):
     def is_sleeping(self) -> bool:
         return self._sleeping
 
+    def is_in_deep_sleep(self) -> bool:
+        return self._sleeping and bool(self._scb.words[scb.SCR] & scb.SCR_SLEEPDEEP)
+
     def cycles(self) -> int:
         return self._clock.cycles
 

@@ -8,6 +8,7 @@ from firmhand.sim.probe.debug_bus import DebugBus
 
 _CSW, _TAR, _DRW, _BASE, _IDR = 0x00, 0x04, 0x0C, 0xF8, 0xFC
 _BANKED_DATA = range(0x10, 0x20)
+DATA_REGISTERS = (_DRW, *_BANKED_DATA)
 _CSW_RESET = 0x2300_0002
 _CSW_WRITABLE = 0x6F00_0013
 _CSW_SIZE, _CSW_INCREMENT, _CSW_DEVICE_ENABLED, _CSW_SECURE_ENABLED = 0x3, 1 << 4, 1 << 6, 1 << 23
@@ -23,7 +24,7 @@ class AccessPort:
         self._tar = 0
 
     def read(self, register: int) -> int:
-        if register == _DRW or register in _BANKED_DATA:
+        if register in DATA_REGISTERS:
             return self._bus.read(*self._next_access(register))
         enabled = _CSW_DEVICE_ENABLED | (_CSW_SECURE_ENABLED if self._core.architecture >= 8 else 0)
         return {
@@ -34,7 +35,7 @@ class AccessPort:
         }.get(register, 0)
 
     def write(self, register: int, value: int) -> None:
-        if register == _DRW or register in _BANKED_DATA:
+        if register in DATA_REGISTERS:
             self._bus.write(*self._next_access(register), value)
         elif register == _CSW:
             self._csw = value & _CSW_WRITABLE

@@ -6,7 +6,7 @@ from firmhand.sim.activity import Action, Activity
 from firmhand.sim.errors import BusError
 from firmhand.sim.injection import Injections
 from firmhand.sim.machine import Machine
-from firmhand.sim.probe.access_port import AccessPort
+from firmhand.sim.probe.access_port import DATA_REGISTERS, AccessPort
 from firmhand.sim.probe.ctrl_ap import CtrlAp, Nrf52Bus
 from firmhand.sim.probe.debug_bus import DebugBus
 
@@ -66,6 +66,11 @@ class DebugPort:
         self._is_supplied = on
         self.follow_power()
 
+    def dip_power(self) -> None:
+        was_supplied = self._is_supplied
+        self.set_supply(False)
+        self.set_supply(was_supplied)
+
     def follow_power(self) -> None:
         on = self._is_supplied and not self._injections.unpowered
         losing_power = self._has_power and not on
@@ -82,9 +87,16 @@ class DebugPort:
         kept_from_firmware = self.reset_asserted or self._machine.debug.halted_out_of_reset
         return (
             self._has_power
+            and self._stopped_by_sleep() != "port"
             and (limit_hz is None or self.clock_hz <= limit_hz)
             and (kept_from_firmware or not self._injections.only_under_reset)
         )
+
+    def _stopped_by_sleep(self) -> str | None:
+        machine = self._machine
+        part = self._injections.deep_sleep or ("port" if machine.is_in_deep_sleep() else None)
+        is_stopped = part and machine.running and not machine.is_debuggable_in_deep_sleep()
+        return part if is_stopped else None
 
     def transfer(self, request: int, value: int = 0) -> tuple[Ack, int]:
         """One register access. A read's own data is returned: the probe hides posted reads."""
@@ -148,6 +160,8 @@ class DebugPort:
             return Ack.OK, 0
         ap = self._aps[self._select >> 24]
         register = self._select & 0xF0 | request & REQUEST_ADDRESS
+        if register in DATA_REGISTERS and self._stopped_by_sleep():
+            return self._fault()
         try:
             if request & REQUEST_READ:
                 self._last_read = ap.read(register)

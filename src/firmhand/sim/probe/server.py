@@ -11,6 +11,7 @@ from firmhand.sim.activity import Activity
 from firmhand.sim.cable import BUSY, CLAIM, GRANTED, GREETING, Cable
 from firmhand.sim.injection import Injections
 from firmhand.sim.probe.commands import Commands
+from firmhand.sim.probe.garbage import Garbler
 
 # A client that has just closed the probe may be back before its hang-up has been noticed.
 _HANDOVER_S = 0.5
@@ -25,6 +26,7 @@ class ProbeServer:
         self._commands = commands
         self._injections = injections
         self._activity = activity
+        self._garbler = Garbler(injections)
         self._machine_lock = lock
         self._claim = threading.Lock()
         self._client: socket.socket | None = None
@@ -61,11 +63,14 @@ class ProbeServer:
         while True:
             packet = queued.popleft() if queued else cable.receive()
             self._activity.packets += 1
+            if self._activity.trigger.is_waiting:
+                with self._machine_lock:
+                    self._activity.trigger.before_packet()
             self._stall(cable, queued)
             with self._machine_lock:
                 if self._injections.unplugged:
                     return
-                reply = self._commands.answer(packet)
+                reply = self._garbler.pass_on(self._commands.answer(packet))
             cable.send(reply)
 
     def _stall(self, cable: Cable, queued: deque[bytes]) -> None:

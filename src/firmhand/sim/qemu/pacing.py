@@ -6,7 +6,7 @@ QEMU's own `-icount align=on` sleeps for seconds on end when firmware polls a de
 import time
 
 ICOUNT_SHIFT = 6
-INSTRUCTION_S = 2**ICOUNT_SHIFT * 1e-9
+INSTRUCTION_S: float = 2**ICOUNT_SHIFT * 1e-9
 _BURST_S = 0.003
 _LEAST_REST_S = 0.009
 _LONGEST_REST_S = 0.06

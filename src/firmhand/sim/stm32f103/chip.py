@@ -184,6 +184,13 @@ class Stm32f103(CortexM3):
             self._rcc.note_reset(IWDGRSTF if self._watchdog.has_expired else SFTRSTF)
         super().reset(core_only=core_only)
 
+    def reset_by_watchdog(self) -> None:
+        self._watchdog.has_expired = True
+        self.reset()
+
+    def is_debuggable_in_deep_sleep(self) -> bool:
+        return self._dbgmcu.keeps_clock_in_stop
+
     def trace_clock_hz(self) -> int:
         return self._clock.hz if self._dbgmcu.has_swo_pin else 0
 
