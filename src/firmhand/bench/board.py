@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from firmhand import system
 from firmhand.bench.console import Console
 from firmhand.bench.elves import Elves
 from firmhand.bench.farm.holds import Holds
@@ -190,6 +191,20 @@ class Board:
         if console and not self.released and (even_local or not console.is_local):
             with contextlib.suppress(FirmhandError):
                 console.open()
+
+    def listen_harmlessly(self) -> str:
+        """For a question about the past, which no reset may spoil. Says why it is not heard."""
+        console = self.console
+        if not console or console.is_open or self.released:
+            return ""
+        if console.is_local and system.has_modem_lines(console.address):
+            why = console.problem or (
+                f"opening {console.address} raises DTR, which resets some boards."
+            )
+            return f"The console of {self.name} is not being logged: {why} `connect` opens it."
+        self.listen()
+        console.settle()
+        return ""
 
     def set_mark(self, *, settled: bool = False, new_line: bool = False) -> None:
         """What the board says from here on is its answer to what is about to be done."""

@@ -4,6 +4,7 @@ from firmhand.system.files import group_of, replace_file
 from firmhand.system.fixes import KNOWN_TOOLS, how_to_install, how_to_open_probe
 from firmhand.system.keyboard import ReadKeys, raw_keyboard
 from firmhand.system.links import (
+    has_modem_lines,
     keep_modem_lines_on_close,
     notice_silent_loss,
     serial_access_hint,
@@ -31,6 +32,7 @@ __all__ = [
     "end_program",
     "find_uv4",
     "group_of",
+    "has_modem_lines",
     "how_to_install",
     "how_to_open_probe",
     "jlink_library_place",

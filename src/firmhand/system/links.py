@@ -1,11 +1,13 @@
 """Serial ports, USB and sockets."""
 
 import os
+import re
 import socket
 import sys
 from typing import Any
 
 _PROBE_EVERY_S = 5
+_PSEUDO_TERMINAL = re.compile(r"/dev/(pts/\d+|ttys\d{3,})")  # on Linux, and on macOS
 
 
 def keep_modem_lines_on_close(port: Any) -> None:
@@ -16,6 +18,11 @@ def keep_modem_lines_on_close(port: Any) -> None:
         attributes = termios.tcgetattr(port.fileno())
         attributes[2] &= ~termios.HUPCL
         termios.tcsetattr(port.fileno(), termios.TCSANOW, attributes)
+
+
+def has_modem_lines(port: str) -> bool:
+    """A pseudo-terminal, as an emulator or socat makes, has none for an open to raise."""
+    return not _PSEUDO_TERMINAL.fullmatch(os.path.realpath(port))
 
 
 def notice_silent_loss(connection: socket.socket) -> None:

@@ -34,11 +34,9 @@ class HeardBoots:
     def __init__(self, call: Call, board: Board, reference: Path | None = None) -> None:
         if board.console is None:
             Target(call, board).require_console()
-        elif not board.console.is_open:
-            board.listen()
-            board.console.settle()
         self.board = board
         self.reading = reading_for(call, board.name, reference)
+        self.why_unheard = board.listen_harmlessly()
         self._call = call
         self.kept = boots.kept(call.bench.journal, board.name)
         self._now = board.unfinished()

@@ -178,6 +178,8 @@ def read_boot(
     summaries = [
         replace(BootSummary.of(heard.read(each)), line=None, began=_began(each)) for each in listed
     ]
+    if heard.why_unheard:
+        heard.reading.notes.append(heard.why_unheard)
     if show == "summary" and len(heard.kept) > 1:
         first, last = heard.kept[0].boot.number, heard.kept[-1].boot.number
         heard.reading.notes.append(f'Boots {first} to {last} are kept; show="boots" lists them.')
