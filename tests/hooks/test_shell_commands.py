@@ -97,6 +97,25 @@ CONSOLE_USES = [
     "plink -serial com13",
     "echo a > '\\\\.\\COM13'",
     "firmhand --allow write status; cat PTY",
+    "grep -m 1 ready PTY",
+    "timeout 5 grep --line-buffered -iA 2 boot alias",
+    "grep -e boot -e panic PTY",
+    "sed -n /ready/q PTY",
+    "awk -F , '{print $1}' PTY",
+    "strings PTY",
+    "cp commands.txt PTY",
+    "nc localhost -w 2 2000",
+    "nc -vw 2 localhost 2000 -q 1",
+    "ncat localhost --wait 2 2000",
+    "telnet -l root 127.0.0.2",
+    "pio device monitor -b 115200 --port PTY",
+    "pio device monitor --port=socket://localhost:2000",
+    "pio device monitor",
+    "python -m platformio run -t upload -t monitor",
+    "pio run -t upload --upload-port PTY",
+    "arduino-cli monitor -p PTY",
+    "idf.py flash monitor",
+    "avrdude -c arduino -PPTY",
 ]
 GRANTS = [
     "firmhand allow write",
@@ -182,6 +201,16 @@ OTHERS = [
     "git bisect run firmhand program-flash",
     "python3 -c 'from firmhand.client import Board; print(Board().status().text)'",
     "echo 'unclosed",
+    "grep PTY firmhand.toml",
+    "grep -rnA 3 /dev/ttyACM7 .",
+    "grep -e PTY -- firmhand.toml",
+    "sed -i s,PTY,alias, firmhand.toml",
+    "dmesg | rg -g '*.log' PTY",
+    "nc localhost -w 2000 80",
+    "pio run",
+    "pio device list",
+    "pio device monitor --help",
+    "pio device monitor -p /dev/ttyACM70",
 ]
 
 
@@ -212,6 +241,13 @@ def test_a_grant_goes_to_the_person(desk, command):
 @pytest.mark.parametrize("command", OTHERS)
 def test_all_else_is_left_alone(desk, command):
     assert decide(desk, command) == {}
+
+
+@pytest.mark.parametrize(("port", "is_denied"), [("COM13", True), ("COM4", False)])
+def test_platformio_opens_the_port_of_its_project_file(desk, tmp_path, port, is_denied):
+    settings = f"[env:a]\n; monitor_port = COM13\nmonitor_port = {port} ; the board\n"
+    (tmp_path / "platformio.ini").write_text(settings, "utf-8-sig", newline="\r\n")
+    assert bool(decide(desk, f"cd '{tmp_path}' && pio device monitor")) == is_denied
 
 
 def test_powershell(desk):

@@ -3,7 +3,6 @@
 import contextlib
 import glob
 import ipaddress
-import itertools
 import os
 import re
 import socket
@@ -12,24 +11,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from firmhand.agents.hooks import tools
 from firmhand.agents.hooks.syntax import Command, program_name
 from firmhand.config.state_file import read_state
+from firmhand.model.decoding import decoded
 
-_TERMINALS = {
-    *("screen", "tio", "minicom", "picocom", "microcom", "cu", "stty", "socat", "plink", "putty"),
-    *("miniterm", "pyserial-miniterm", "serial.tools.miniterm"),
-}
-_NETWORK_TOOLS = {"nc", "ncat", "netcat", "nc.openbsd", "nc.traditional", "telnet"}
-_FILE_TOOLS = {"cat", "head", "tail", "tee", "dd", "od", "xxd", "hexdump"}
-RAW_TOOLS = _TERMINALS | _NETWORK_TOOLS | _FILE_TOOLS
-
-_OPTION_BEFORE_PATH = re.compile(r"^(--\w+=|-[a-z]*?[DFfl](?=.)|[io]f=|(file|g?open):)", re.I)
 _HOST_AND_PORT = re.compile(
     r"(?:\w+://|tcp[46]?(?:-connect)?:|/dev/tcp/)\[?([^/\]]+?)\]?[:/](\d{1,5})/?", re.I
 )
 _COM_PORT = re.compile(r"(?:[\\/]+\.[\\/])?com(\d+):?", re.I)
 _NO_PORT = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+)")
-_TELNET_PORT = 23
+_MONITOR_PORT = re.compile(r"^monitor_port[ \t]*[=:][ \t]*([^\s;]+)", re.M)
 _LOOKUP_S = 1.0
 
 
@@ -44,33 +36,38 @@ class Managed(NamedTuple):
     instead: str
 
 
+_ANY_SERIAL_PORT = Place("")
+
+
 def places_opened(command: Command) -> Iterator[Place]:
     """Only those that could be a port, so that most commands need no look at the settings."""
     tool, *arguments = command.words or [""]
     tool = program_name(tool)
     targets = list(command.redirections)
-    if tool in _NETWORK_TOOLS or "//telnet" in arguments:
-        yield from _dialled(tool, arguments)
-    elif tool in RAW_TOOLS:
-        if tool == "socat":
-            arguments = [address.partition(",")[0] for address in arguments]
-        targets += [_OPTION_BEFORE_PATH.sub("", word) for word in arguments]
+    if tool in tools.NETWORK_TOOLS or (tool == "screen" and "//telnet" in arguments):
+        if address := tools.dialled(tool, arguments):
+            yield Place(address[0].lower(), address[1])
+    elif not tools.picks_a_port(tool, arguments):
+        targets += tools.paths_opened(tool, arguments)
+    elif tool in ("pio", "platformio") and (ports := _monitor_ports(command.folder)):
+        targets += ports
+    else:
+        yield _ANY_SERIAL_PORT
     for target in filter(None, targets):
         if _HOST_AND_PORT.fullmatch(target) or _COM_PORT.fullmatch(target):
             yield _place(target)
         elif not _NO_PORT.fullmatch(target):
-            yield from _devices(target, command.folder, even_absent=tool in _TERMINALS)
+            yield from _devices(target, command.folder, even_absent=tool in tools.TERMINALS)
 
 
-def _dialled(tool: str, arguments: list[str]) -> Iterator[Place]:
-    if tool != "telnet" and any(re.fullmatch(r"-[a-z]*l[a-z]*|--listen", w) for w in arguments):
-        return
-    words = [word for word in arguments if not word.startswith("-")]
-    for host, port in itertools.pairwise(words):
-        if port.isdecimal() and not host.isdecimal():
-            yield Place(host.lower(), int(port))
-    if tool == "telnet" and words and not words[-1].isdecimal():
-        yield Place(words[-1].lower(), _TELNET_PORT)
+def _monitor_ports(folder: str) -> list[str]:
+    """Those of every environment in platformio.ini, or none if one is left to a variable."""
+    try:
+        path = Path(folder, "platformio.ini")
+        ports = _MONITOR_PORT.findall(decoded(path.read_bytes())) if path.is_file() else []
+    except (OSError, ValueError):
+        return []
+    return [] if any("$" in port for port in ports) else ports
 
 
 def _devices(word: str, folder: str, *, even_absent: bool) -> Iterator[Place]:
@@ -100,12 +97,15 @@ def refusal(opened: list[Place], projects: list[str]) -> str | None:
         for managed in _managed(project):
             is_named = "://" in managed.address or _COM_PORT.fullmatch(managed.address)
             place = _place(managed.address if is_named else str(Path(project, managed.address)))
-            if any(_is_same(place, each) for each in opened):
+            is_opened = any(_is_same(place, each) for each in opened)
+            if is_opened or (_ANY_SERIAL_PORT in opened and _could_be_picked(place)):
                 from firmhand.model.text import printable
 
+                why = "" if is_opened else "It names no port, so it may pick this one: "
                 return printable(
-                    f"{managed.address} is {managed.what}, which firmhand manages; a second user "
-                    f"takes its bytes away or upsets it. The command was not run. {managed.instead}"
+                    f"{why}{managed.address} is {managed.what}, which firmhand manages; a second "
+                    "user takes its bytes away or upsets it. The command was not run. "
+                    + managed.instead
                 )
     return None
 
@@ -152,6 +152,10 @@ _FOR_AN_INSTRUMENT = (
     "Use `read_instrument` or `monitor`. If another tool must have it, call `disconnect` first."
 )
 _FOR_SCPI = f"Use `set_instrument` or `send_scpi` to change it. {_FOR_AN_INSTRUMENT}"
+
+
+def _could_be_picked(place: Place) -> bool:
+    return place.port is None and bool(_COM_PORT.fullmatch(place.name) or Path(place.name).exists())
 
 
 def _is_same(managed: Place, opened: Place) -> bool:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from firmhand.agents.hooks.ports import RAW_TOOLS, places_opened, refusal
+from firmhand.agents.hooks.ports import places_opened, refusal
 from firmhand.agents.hooks.settings import SHELL_TOOLS, SHELLS
 from firmhand.agents.hooks.syntax import Command, Script, program_name
+from firmhand.agents.hooks.tools import RAW_TOOLS
 
 # These take a command as one argument.
 _RUN_TEXT = {*SHELLS, "script", "eval", "su", "sg", "watch", "tmux", "flock", "env", "nix-shell"}
