@@ -171,7 +171,10 @@ def test_late_overloaded_and_unplugged_instruments_give_no_stale_reading(lab, ps
     lab.set_instrument(settings="ch1.voltage=3.3,ch1.current=0.5,ch1.output=on")
     psu.answer_late(1.5, on="MEAS:VOLT")
     lab.refuses("instrument_timeout", "read_instrument", quantities="ch1.voltage")
+    assert "psu: missed an answer" in lab.status().text
     assert "ch1.current = 100 mA" in lab.read_instrument(quantities="ch1.current").text
+    told = lab.timeline(sources="psu").text
+    assert "timeout: " in told and "link lost" not in told
     psu.overload(on="MEAS")
     overloaded = lab.read_instrument(quantities="ch1.current")
     assert not overloaded.ok and overloaded.data["readings"][0]["value"] is None
@@ -181,6 +184,16 @@ def test_late_overloaded_and_unplugged_instruments_give_no_stale_reading(lab, ps
     assert "psu: disconnected (instrument_" in lab.status().text
     psu.plug_in()
     assert lab.read_instrument(quantities="ch1.current").ok
+
+
+def test_a_timeout_is_a_lost_link_once_the_instrument_cannot_be_reached_again(lab, psu):
+    lab.write(supply(psu, timeout_s=1))
+    psu.answer_late(1.5, on="MEAS:VOLT")
+    lab.refuses("instrument_timeout", "read_instrument", quantities="ch1.voltage")
+    psu.unplug()
+    for _ in range(2):
+        lab.refuses("instrument_unavailable", "read_instrument", quantities="ch1.voltage")
+    assert lab.timeline(sources="psu").text.count("link lost") == 1
 
 
 def test_a_monitor_logs_changes_and_crossings_and_outlives_a_lost_link(lab, psu):

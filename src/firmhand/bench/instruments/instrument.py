@@ -34,6 +34,7 @@ class Instrument(ABC):
         self.wake = threading.Event()  # has `tend` called at once
         self._lease = threading.RLock()
         self._owner: DeviceLock | None = None
+        self._is_in_doubt = False  # it missed an answer, and has not been opened again since
 
     @abstractmethod
     def _open(self, deadline: Deadline) -> Capabilities:
@@ -101,11 +102,14 @@ class Instrument(ABC):
             )
         config = self.config
         owner = DeviceLock("instrument", config.identity, config.address, self.project, self.name)
+        was_in_doubt, self._is_in_doubt = self._is_in_doubt, False
         try:
             self.capabilities = self._open(deadline)
         except BaseException as error:
             owner.release()
             self.problem = error if isinstance(error, FirmhandError) else None
+            if was_in_doubt and self.problem:
+                self.note(Kind.LINK_LOST, f"link lost: {self.problem.seen}")
             raise
         self._owner, self.problem = owner, None
         self.note(Kind.LINK, f"connected to {in_quotes(self.capabilities.identity)}")
@@ -121,6 +125,14 @@ class Instrument(ABC):
         self.problem = error
         if self._drop():
             self.note(Kind.LINK_LOST, f"link lost: {error.seen}")
+
+    def doubt(self, error: FirmhandError) -> None:
+        """No answer came, as with any query that it does not know. Opening the link afresh will
+        tell whether that is lost. The caller holds the lease."""
+        self.problem = error
+        if self._drop():
+            self._is_in_doubt = True
+            self.note(Kind.LINK, f"timeout: {error.seen}")
 
     def _drop(self) -> bool:
         if self._owner is None:
@@ -142,6 +154,8 @@ class Instrument(ABC):
             state = "disconnected, until `connect`"
         elif self.capabilities:
             state = f"{self.capabilities.kind}, connected"
+        elif self._is_in_doubt:
+            state = "missed an answer; its next use reconnects"
         else:
             state = f"disconnected ({self.problem.code})" if self.problem else "not in use"
         logged = f"; monitoring {', '.join(self.monitored)}" if self.monitored else ""

@@ -28,8 +28,7 @@ if TYPE_CHECKING:
     from firmhand.formats.captures.capture import Capture
 
 MAX_WATCHES = 16
-# After any of these, what answers next may be another instrument, or one that has restarted.
-_LINK_ERRORS = ("instrument_lost", "instrument_timeout", "instrument_unavailable", "driver_failed")
+_LINK_ERRORS = ("instrument_lost", "instrument_unavailable", "driver_failed")
 _RECORDERS = (InstrumentKind.OSCILLOSCOPE, InstrumentKind.SPECTRUM_ANALYSER)
 
 
@@ -87,9 +86,13 @@ class ScpiInstrument(Instrument):
         try:
             yield self._driver
         except FirmhandError as error:
+            # After either, what answers next may be another instrument, or one that has restarted.
             if error.code in _LINK_ERRORS:
                 self._backoff.lost()
                 self.lose(error)
+            elif error.code == "instrument_timeout":
+                self._backoff.lost()
+                self.doubt(error)
             raise
 
     def read(self, quantities: list[str], deadline: Deadline) -> list[Reading]:
