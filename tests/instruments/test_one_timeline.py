@@ -100,6 +100,8 @@ async def test_a_subscriber_is_told_of_an_edge(wired, project, era):
 
     async with mcp_client(project, mode=era, message_handler=on_message) as agent:
         assert uri in [each.uri for each in (await agent.list_resources()).resources]
+        idle = (await agent.read_resource(uri)).contents[0].text
+        assert idle.startswith("pins: not in use\n") and "`monitor`" in idle
         if era == "legacy":
             await agent.subscribe_resource(uri)
             await await_the_edge(agent)

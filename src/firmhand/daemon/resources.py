@@ -52,7 +52,10 @@ def changes(bench: Bench, since: int | None, watch: list[str]) -> dict[str, Any]
             name: {"state": bench.describe(board), "has_console": board.console is not None}
             for name, board in boards.items()
         },
-        "instruments": {name: each.config.kind for name, each in instruments.items()},
+        "instruments": {
+            name: {"state": each.describe(), "kind": each.config.kind}
+            for name, each in instruments.items()
+        },
         "changed": [
             name
             for name, wanted in news.items()

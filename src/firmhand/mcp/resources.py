@@ -27,6 +27,7 @@ _TEMPLATES = {
     ),
     "instrument": ("instruments/{instrument}", "An instrument's latest edges and readings."),
 }
+_IDLE = "Nothing has been logged yet: `read_instrument`, `monitor` or `capture` measures with it."
 _Context = ServerRequestContext[Any]
 _Value = TypeVar("_Value")
 Changes = dict[str, Any]  # the daemon's answer to `rpc.changes`
@@ -88,8 +89,8 @@ class Resources:
             if board["has_console"]:
                 about = "The console log of this board's latest boot."
                 listed.append((Address("boards", name, 0), f"{name} boot log", about))
-        for name, kind in changes["instruments"].items():
-            about = f"The latest edges and readings of this instrument ({kind})."
+        for name, instrument in changes["instruments"].items():
+            about = f"The latest edges and readings of this instrument ({instrument['kind']})."
             listed.append((Address("instruments", name), name, about))
         return types.ListResourcesResult(
             resources=[
@@ -113,14 +114,17 @@ class Resources:
     async def read(
         self, context: _Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        address = find(params.uri, await self.changes())
-        text = await _on_a_thread(lambda: self._text_of(address))
+        changes = await self.changes()
+        address = find(params.uri, changes)
+        text = await _on_a_thread(lambda: self._text_of(address, changes))
         contents = types.TextResourceContents(uri=params.uri, mime_type=_TEXT, text=text)
         return types.ReadResourceResult(contents=[contents])
 
-    def _text_of(self, address: Address) -> str:
+    def _text_of(self, address: Address, changes: Changes) -> str:
         if address.kind == "instruments":
-            answer = self._client.call("timeline", sources=[address.name])
+            logged = self._client.call("timeline", sources=[address.name])
+            state = changes["instruments"][address.name]["state"]
+            answer = Answer(f"{state}\n{logged.text if logged.data['events'] else _IDLE}", {})
         else:
             params = {"board": address.name, "boot": address.boot}
             answer = Answer(self._client.request("rpc.board_text", params), {})

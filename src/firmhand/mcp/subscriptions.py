@@ -48,7 +48,7 @@ class Subscriptions:
         now = await self._resources.changes()
         addresses = {uri: find(uri, now) for uri in uris}
         for address in addresses.values():
-            if now["instruments"].get(address.name) == "pin-monitor":
+            if now["instruments"].get(address.name, {}).get("kind") == "pin-monitor":
                 await self._resources.monitor(address.name)
         if not self._addresses:
             self._seen = now
