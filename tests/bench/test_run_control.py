@@ -143,8 +143,34 @@ def test_a_conditional_breakpoint(lab, start, board, optimise):
 def test_a_condition_that_cannot_be_checked_stops_and_says_why(lab, start):
     start()
     lab.halt()
-    lab.set_breakpoint(at="twice", condition="no_such_name > 1")
+    lab.set_breakpoint(at="twice", condition="*(int *)0x60000000 > number")
     assert "could not be checked" in lab.resume(timeout_s=30).text
+
+
+def test_a_mistake_in_a_condition_is_named_when_it_is_set(lab, start):
+    start()
+    twice, watch = {"at": "twice"}, {"at": "sink", "on": "write"}
+    for where, condition, code, named in [
+        (twice, "numbr > 1", "unknown_name", "`number`"),
+        (twice, "!(number || tiks)", "unknown_name", "`ticks`"),
+        (twice, "n == 2", "unknown_name", "in scope"),  # factorial's
+        (twice, "settings.levle == 3", "bad_expression", "`level`"),
+        (twice, "settings", "bad_expression", "not a number"),
+        (twice, "(unit8_t)number", "unknown_name", "unit8_t"),
+        (twice, "$r00 == 1", "bad_expression", "$r00"),
+        (twice, "GPIOA.ODR.ORD5", "unknown_name", "ODR5"),
+        (watch, "n == 2 && ronds > 1", "unknown_name", "`rounds`"),
+    ]:
+        assert named in str(lab.refuses(code, "set_breakpoint", condition=condition, **where))
+    assert "point 1" not in lab.status().text
+    for where, condition in [
+        (twice, "doubled / (number - number) || $r0 == 3 || command == CRASH"),
+        (twice, "settings.gains[number] > sizeof(struct settings) ? GPIOA.ODR.ODR5 : &doubled"),
+        ({"at": "bump"}, "sink > 1"),
+        ({"at": at("wait")}, "ticks - start > 1"),
+        (watch, "n == 2 && $pc"),
+    ]:
+        assert lab.set_breakpoint(condition=condition, **where).text.startswith("Set ")
 
 
 @pytest.mark.parametrize(("board", "optimise"), CORES)

@@ -12,6 +12,7 @@ from firmhand.firmware.program import Program
 from firmhand.firmware.thumb.code import Code
 from firmhand.firmware.unwind import Frame
 from firmhand.firmware.values import Scope, Value
+from firmhand.firmware.values.conditions import frame_at, mistake_in
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import Span, is_device
 from firmhand.model.target import Memory
@@ -78,6 +79,25 @@ class Breakpoint:
             self.value = value if self.span.length == value.size else None
         self.register = register_name(memory, self.span.start) if self.span else None
         self.problem = ""
+
+    def depth_at(self, program: Program, pc: int) -> int:
+        """Which of the functions that are inlined into one another there it was set in."""
+        places = [each.place for each in program.activations(pc)]
+        name = self.at.replace("\\", "/").rpartition("/")[2]
+        meant = (
+            n for n, place in enumerate(places) if name in (place.function, place.file_and_line)
+        )
+        return next(meant, 0) if self.on == "execute" else 0
+
+    def check_condition(self, memory: Memory, program: Program) -> None:
+        """Raises if it could be checked at no stop. A watchpoint stops in any function."""
+        if not self.condition:
+            return
+        frames = [frame_at(program, pc, self.depth_at(program, pc)) for pc in self.addresses]
+        scopes = [Scope(memory, program, frame) for frame in frames] or [Scope(memory, program)]
+        mistakes = [mistake_in(self.condition, scope) for scope in scopes]
+        if mistakes[0] and all(mistakes):
+            raise mistakes[0]
 
     def look(self, memory: Memory) -> None:
         """A register changes by itself too, so its value tells something only of a write."""

@@ -82,13 +82,7 @@ class Judge:
         return None
 
     def _depth(self, breakpoint: Breakpoint) -> int:
-        """Which of the functions that are inlined into one another here it was set in."""
-        places = [each.place for each in self._program.activations(self._pc)]
-        name = breakpoint.at.replace("\\", "/").rpartition("/")[2]
-        meant = (
-            n for n, place in enumerate(places) if name in (place.function, place.file_and_line)
-        )
-        return next(meant, 0) if breakpoint.on == "execute" else 0
+        return breakpoint.depth_at(self._program, self._pc)
 
     def _scope(self, breakpoint: Breakpoint) -> Scope:
         frames = self._frames()

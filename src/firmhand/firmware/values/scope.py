@@ -69,7 +69,7 @@ class Scope:
 
     def evaluate(self, text: str) -> Value:
         with decoding():
-            return Evaluation(self).value(parse(text, self._is_type))
+            return Evaluation(self).value(parse(text, self.is_type))
 
     def constant(self, number: int | float, type_: Type = types.INT) -> Value:
         return Value(self, type_, Storage.of(Computed(type_.encode(number))))
@@ -217,7 +217,7 @@ class Scope:
         storage = Storage(tuple(map(self._variables.named_register, names)))
         return Value(self, _REGISTER_TYPES.get(name, types.UNSIGNED), storage)
 
-    def _is_type(self, name: str) -> bool:
+    def is_type(self, name: str) -> bool:
         if name.startswith("$") or name in self.local_entries or self.program.symbols_named(name):
             return False
         return name in types.STANDARD_TYPES or Names(self).type(name) is not None

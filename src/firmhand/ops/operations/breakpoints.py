@@ -44,6 +44,7 @@ def resolve(target: Target, breakpoint: Breakpoint) -> None:
     mcu.breakpoints.follow(firmware, mcu.probe)
     frame = unwind(mcu.stopped(), firmware.program).frames[0] if mcu.is_halted else None
     breakpoint.resolve(mcu.stopped() if frame else CachedMemory(mcu.probe), firmware.program, frame)
+    breakpoint.check_condition(CachedMemory(mcu.probe), firmware.program)
 
 
 @dataclass(frozen=True)
