@@ -10,11 +10,12 @@ import pytest
 from tests.support.front_ends import cli
 from tests.support.labs import Lab, board_table, disturbances, eventually
 from tests.support.svds import field, named_values, peripheral, register, svd
+from tests.support.toolchain import build_firmware
 
 USART1_SR, USART1_DR, RXNE = 0x40013800, 0x40013804, 1 << 5
 DR_IN_BIT_BAND = 0x42000000 + (USART1_DR - 0x40000000) * 32
 GPIOA_CRL, GPIOA_ODR, GPIOA_BSRR = 0x40010800, 0x4001080C, 0x40010810
-EXTI_PR, SYST_CSR = 0x40010414, 0xE000E010
+EXTI_IMR, EXTI_PR, SYST_CSR = 0x40010400, 0x40010414, 0xE000E010
 
 
 def accesses(sim, kind):
@@ -129,6 +130,27 @@ def test_a_field_is_written_and_its_neighbours_are_not(board, lab):
     ignored = lab.write_value(target="TIM2.PSC", value=7)
     assert not ignored.ok
     assert "clock is off" in ignored.text
+
+
+def test_a_bit_field_of_the_firmwares_own_spares_the_flags_beside_it(start_sim, lab):
+    (source := lab.folder / "flags.c").write_text(
+        "struct words { unsigned first : 1, second : 1, rest : 30; };\n"
+        "struct bytes { unsigned char low, ninth : 1, tenth : 1; };\n"
+        "volatile struct words *words; volatile struct bytes *bytes;\n"
+        "int main(void) { for (;;) { words = 0; bytes = 0; } }\n"
+    )
+    elf = build_firmware([source], "stm32f103")
+    lab.use(sim := start_sim(elf=elf), ["write"], elf=elf)
+    lab.write_value(target="EXTI.IMR", value=0x307)
+    lab.write_value(target="EXTI.SWIER", value=0x307)
+    assert lab.write_value(target=f"((struct words *){EXTI_PR})->second", value=1).ok
+    assert sim.control.peek_word(EXTI_PR) == 0x305
+    sim.control.clear_log()
+    lab.write_value(target=f"((struct bytes *){EXTI_PR})->tenth", value=1)
+    lab.write_value(target=f"((struct words *){EXTI_IMR})->second", value=0)
+    assert device_writes(sim) == [(EXTI_PR + 1, 1, 0x02), (EXTI_IMR, 4, 0x305)]
+    lab.use(sim, ["write"], elf=elf, chip="cortex_m")
+    assert "no SVD" in lab.write_value(target=f"((struct words *){EXTI_PR})->first", value=1).text
 
 
 def test_a_write_that_must_not_be_made_is_not(board, lab):

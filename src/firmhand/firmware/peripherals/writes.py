@@ -9,6 +9,7 @@ import re
 from firmhand.firmware.peripherals.effects import plain_name
 from firmhand.formats.svd import Field, Named
 from firmhand.formats.svd.device import WRITE_ONLY_ACCESSES
+from firmhand.model.memory import Span
 
 _SERIAL = r"(?:LP)?US?ART\d*"
 # Peripheral, register and field, each with the bit value that leaves such a field as it is.
@@ -81,11 +82,26 @@ def kept_fields(named: Named) -> list[Field]:
 def with_field(named: Named, value: int, content: int) -> int:
     """What to write for the field to take `value`, in a register that holds `content`."""
     assert named.field
+    content = at_rest(named, content) & ~named.field.mask | value << named.field.offset
+    return content % (1 << named.register.size)
+
+
+def at_rest(named: Named, content: int) -> int:
+    """What to write for nothing to happen, to a register that holds `content`."""
     register = named.register
     for field in register.fields:
         if (idle := idle_bit(named, field)) is not None:
             content = content | field.mask if idle else content & ~field.mask
         elif field.access in WRITE_ONLY_ACCESSES:
             content = content & ~field.mask | register.reset_value & field.mask
-    content = content & ~named.field.mask | value << named.field.offset
-    return content % (1 << register.size)
+    return content
+
+
+def bytes_at_rest(registers: list[Named], span: Span, content: int) -> int:
+    """The same for a range that holds `content`, and that may have several, or a part of one."""
+    start = min([span.start, *(named.register.address for named in registers)])
+    content <<= 8 * (span.start - start)
+    for named in registers:
+        shift = 8 * (named.register.address - start)
+        content = at_rest(named, content >> shift) << shift | content % (1 << shift)
+    return (content >> 8 * (span.start - start)) % (1 << 8 * span.length)

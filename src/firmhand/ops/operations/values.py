@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from firmhand.config.values import OneOrMany
+from firmhand.firmware.peripherals import writes
 from firmhand.firmware.peripherals.guard import Refused
 from firmhand.firmware.values import Value, display
 from firmhand.firmware.values.arithmetic import whole_number
@@ -195,6 +196,8 @@ def write_value(
         "" if is_kept else "but it does not read back so: the firmware or the core changed it",
     ]
     notes.append("a device register, so not read back" if on_device else "")
+    if on_device and destination.field_bits and not _registers_in(board_target, pieces[0].span):
+        notes.append("no SVD has it, so any flag beside it that a 1 clears has been cleared")
     remarks = "; ".join(filter(None, notes))
     return ValueWritten(target.strip(), str(destination.type), old, new, is_kept, remarks)
 
@@ -241,6 +244,11 @@ def _check_writable(piece: Piece, target: str) -> None:
         )
 
 
+def _registers_in(target: Target, span: Span) -> list[Named]:
+    device = target.mcu.probe.svd() if is_device(span.start) else None
+    return device.registers_in(span) if device else []
+
+
 def _store(target: Target, piece: Piece, bits: int) -> bool:
     """Whether it reads back. Bits that share its bytes or its register are kept."""
 
@@ -261,5 +269,6 @@ def _store(target: Target, piece: Piece, bits: int) -> bool:
         if is_device(span.start):  # even reading it may be a change
             target.permit(Request(Effect.WRITE, f"change some bits of {span}", (span,)))
         old = int.from_bytes(mcu.probe.read(span.start, span.length), "little")
+        old = writes.bytes_at_rest(_registers_in(target, span), span, old)
     data = merged(old, piece.offset_bits - 8 * span.start).to_bytes(span.length, "little")
     return write(target, Segment(span.start, data)).ok
