@@ -21,7 +21,8 @@ from tests.building.projects import (
     places,
     write,
 )
-from tests.support.labs import board_table, eventually
+from tests.support.gdb_port import gdb_at, open_port
+from tests.support.labs import board_table, eventually, shell_firmware
 from tests.support.programs import need
 from tests.support.toolchain import gcc
 
@@ -190,6 +191,17 @@ def test_a_named_file_and_a_script_are_told_of_a_failed_build(lab, source, start
     (lab.folder / "fw/app.elf").unlink()  # as a linker does when it fails
     assert not lab.build_project().ok
     assert "did not succeed" in lab.program_flash(image="fw/app.hex").text
+
+
+def test_gdb_is_told_that_it_has_loaded_what_a_failed_build_left(lab, source, start_sim):
+    assert builds(lab, "make -C fw", start_sim()).build_project().ok
+    with gdb_at(open_port(lab), lab.folder / "fw/app.elf") as gdb:
+        assert "did not succeed" not in gdb("load", "monitor release")
+        edit(source, "int main", "int int main")
+        assert not lab.build_project().ok
+        assert "did not succeed, so fw/app.elf may not be" in gdb("load", "stepi")
+        assert "did not succeed" not in gdb(f"load {shell_firmware()}", "stepi")
+    assert lab.timeline().text.count("did not succeed, so") == 1
 
 
 def test_a_status_of_0_is_not_enough(lab, source):

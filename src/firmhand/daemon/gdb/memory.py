@@ -16,6 +16,7 @@ from firmhand.ops.mcu.flash_steps import (
     write_image,
 )
 from firmhand.ops.mcu.reading import read_span
+from firmhand.ops.operations.build import check_freshness
 from firmhand.ops.operations.write import write as write_segment
 from firmhand.ops.subject import Live
 
@@ -92,11 +93,18 @@ class Load:
         seat.diary.note(
             f"loading {image.size:,} bytes, digest {image.digest}, to {ranges_text(plan.spans)}"
         )
-        for caution in cautions(target, plan):
+        for caution in [*_staleness(target, image), *cautions(target, plan)]:
             seat.tell(caution)
+            seat.diary.note(caution)
         write_image(target, image, plan)
         for segment in self._in_ram:
             write(seat, target, segment)
+
+
+def _staleness(target: Target, image: Image) -> list[str]:
+    """GDB does not say which file it loads. A person has named it, so it is not refused."""
+    files = [target.call.bench.project / each.name for each in target.mcu.elves.sources_of(image)]
+    return [note for file in files for note in check_freshness(target, file, refuse=False)]
 
 
 def _joined(pieces: list[Segment]) -> tuple[Segment, ...]:
