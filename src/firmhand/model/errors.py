@@ -1,8 +1,10 @@
 """The one kind of error that users see."""
 
+import errno
 from typing import Any, Self
 
 NOTHING_CHANGED = "Nothing was changed."
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class FirmhandError(Exception):
@@ -68,3 +70,17 @@ class Unreadable(FirmhandError):
         )
         self.address = address
         self.why = why
+
+
+def disk_full(what: object) -> FirmhandError:
+    return FirmhandError(
+        "disk_full",
+        f"There is no room on the disk for {what}.",
+        "Free some space there, and call again.",
+    )
+
+
+def file_error(error: OSError) -> FirmhandError:
+    if error.errno in _NO_ROOM:
+        return disk_full(error.filename or "a file that firmhand was writing")
+    return FirmhandError("file_error", f"{error}.", "Check the path and its permissions.")
