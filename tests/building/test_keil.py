@@ -146,7 +146,6 @@ def test_another_target_keeps_what_was_set_by_hand(lab):
     [
         (b'<!DOCTYPE Project [<!ENTITY a "b">]><Project>&a;</Project>', "DOCTYPE"),
         (b"<Project><Targets>", "line 1"),
-        ("<Project>\n固件</Project>".encode("gbk"), "UTF-8 XML that uVision writes: .* line 2"),
         (b"<html/>", "<html>"),
         (b"<Project/>", "no target"),
     ],

@@ -143,7 +143,7 @@ def nested(depth, **facts):
         (b"", "is empty"),
         (PLAIN[:-20], "not well-formed"),
         (gzip.compress(PLAIN), "not an SVD"),
-        (PLAIN.decode().encode("utf-16"), "UTF-8"),
+        (PLAIN.decode().encode("utf-16-le"), "byte-order mark"),
         (b"<html/>", "does not describe a <device>"),
         (svd(), "no peripheral"),
         (b'<!DOCTYPE d [<!ENTITY a "aa">]>' + PLAIN, "entities"),

@@ -155,7 +155,7 @@ def test_a_refusal_names_the_line_and_the_cause(text, line, cause):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("h\n".encode("utf-16"), "UTF-16"),
+        (b"r\n" + "h\n".encode("utf-16-le"), "UTF-16"),
         ("loadfile 固件.hex".encode("gbk"), "not UTF-8"),
         (b"// nothing\n", "no commands"),
         pytest.param(b"h\n" + b" " * (1 << 20), "at most 1 MiB", id="large"),

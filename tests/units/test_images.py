@@ -69,5 +69,3 @@ def test_a_changed_character_never_changes_the_image(tmp_path, data):
 def test_the_bad_line_is_named(tmp_path):
     with pytest.raises(FirmhandError, match="damaged at line 2"):
         read(tmp_path, records("hex").replace("0102", "0103", 1))
-    with pytest.raises(FirmhandError, match="UTF-8"):
-        read(tmp_path, records("hex").encode("utf-16"))

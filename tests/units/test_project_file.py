@@ -46,12 +46,11 @@ def test_untidy_files_mean_the_same(tmp_path, untidy):
         ("format = 2", "newer firmhand"),
         ("a = " + "[" * 5000, "nested too deeply"),
         ("#" * (2 << 20), "limit"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
     ],
     ids=lambda value: str(value)[-24:],
 )
 def test_a_mistake_is_named(lab, content, words):
-    lab.bench.project_file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    lab.bench.project_file.write_bytes(content.encode())
     assert words in lab.refuses("bad_config", "status").seen
 
 

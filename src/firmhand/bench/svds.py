@@ -22,7 +22,7 @@ class Svds:
         """Loads it on first use, and opens no probe. A `backend` at hand saves starting one."""
         config = self._config()
         if config.svd:
-            return read_svd_file(self._project / Path(config.svd).expanduser())
+            return read_svd_file(self._project / config.svd)
         if not config.chip or config.chip.lower() == GENERIC_CHIP:
             return None
         files = config.chip_files(self._project)

@@ -13,6 +13,7 @@ from firmhand.cli.options import JSON, PROJECT, common
 from firmhand.client.catalogue import tools_in
 from firmhand.config.paths import find_project, shown
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import typed_path
 
 
 class _AtTerminal:
@@ -80,7 +81,7 @@ def init(
     tools_in(groups)  # refuses an unknown one
     given = {key: value for key, value in options.items() if value not in (None, "")}
     if elf := given.get("elf"):
-        path = folder / Path(elf.replace("\\", "/")).expanduser()
+        path = folder / typed_path(elf)
         given["elf"] = shown(Path(os.path.normpath(path)), project)
     can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     person = _AtTerminal() if can_ask else None

@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +11,7 @@ import click
 from firmhand.cli.options import JSON, common
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import typed_path
 
 _URL = re.compile(r"https?://(\[[0-9a-f:]+\]|[\w.-]+)(:\d{1,5})?(/\S*)?", re.I)
 
@@ -49,7 +49,7 @@ def search(part: str, index: str | None, update: bool) -> None:
 @click.argument("part", metavar="PART|FILE")
 def install(part: str, index: str | None, update: bool) -> None:
     """Install the pack for a part number, a pack by its name, or a .pack file."""
-    path = common().folder / Path(part.replace("\\", "/")).expanduser()
+    path = common().folder / typed_path(part)
     if path.is_file() or part.lower().endswith((".pack", ".pdsc", ".zip")) or {*part} & {*"/\\"}:
         _run("install_file", str(path))
     else:

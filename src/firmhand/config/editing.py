@@ -7,8 +7,8 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Item, Table
 
-from firmhand.config.project import ProjectConfig, invalid, parse, parse_toml
-from firmhand.config.saved_text import as_saved, read_lines, replace_content
+from firmhand.config.project import ProjectConfig, invalid, parse, parse_toml, read_text
+from firmhand.config.saved_text import as_saved, replace_content
 from firmhand.model.errors import FirmhandError
 
 _OURS = "# init: "
@@ -16,7 +16,7 @@ _OURS = "# init: "
 
 def update_entry(path: Path, table: str, name: str, settings: Mapping[str, Any]) -> None:
     """An empty string removes its key. Nothing is written unless the result is valid."""
-    text = with_entry(read_lines(path), path, table, name, settings)
+    text = with_entry(read_text(path), path, table, name, settings)
     replace_content(path, as_saved(path, text))
 
 

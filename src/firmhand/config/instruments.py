@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from firmhand.config.switches import Line
-from firmhand.config.values import AnyCase, Baud, Denials, FilePath
+from firmhand.config.values import AnyCase, Baud, Denials, EachKeyOnce, FilePath, without_lookalikes
 from firmhand.model.units import parse_quantity
 
 MAX_CHANNELS = 64
@@ -52,7 +52,7 @@ class InstrumentConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     kind: Annotated[Literal["pin-monitor", "scpi", "sigrok"], AnyCase]
-    address: Line
+    address: Annotated[Line, AfterValidator(without_lookalikes)]
     baud: Baud | None = None
     timeout_s: Annotated[float, Field(ge=0.05, le=120)] = 5.0
     dialect: FilePath | None = None
@@ -62,7 +62,9 @@ class InstrumentConfig(BaseModel):
         ],
         Field(max_length=MAX_CHANNELS),
     ] = {}  # the user's name for a signal, and the instrument's for the input that it is on
-    limits: dict[Annotated[str, AfterValidator(channel_name)], ChannelLimits] = {}
+    limits: Annotated[
+        dict[Annotated[str, AfterValidator(channel_name)], ChannelLimits], EachKeyOnce
+    ] = {}
     deny: Denials = ()
 
     @model_validator(mode="after")

@@ -21,6 +21,8 @@ _STRATEGIES = {
 
 
 def _expression(text: str) -> str:
+    if "\b" in text:
+        raise ValueError(r"holds a backspace: \b needs 'single quotes' around the pattern")
     options = re2.Options()
     options.log_errors = False
     try:

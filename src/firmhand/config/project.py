@@ -1,7 +1,7 @@
 """What firmhand.toml and the user's config.toml may say."""
 
 import os
-import tomllib
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
@@ -26,15 +26,15 @@ from firmhand.config.kept_chips import or_kept
 from firmhand.config.place import PlaceConfig
 from firmhand.config.switches import POWER, Line, SwitchConfig
 from firmhand.config.values import (
-    WINDOWS_PATHS,
     AnyCase,
     Baud,
     Denials,
+    EachKeyOnce,
     FilePath,
     Location,
+    Name,
     Number,
     OneOrMany,
-    Text,
     explain,
 )
 from firmhand.model.chips import first_clock_hz
@@ -42,6 +42,7 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Source, stream_of
 from firmhand.model.memory import ADDRESS_SPACE, Span
 from firmhand.model.probe import GENERIC_CHIP, Backend, ChipFiles
+from firmhand.model.toml_text import toml_document, toml_text
 
 FORMAT = 1
 MAX_FILE_BYTES = 1 << 20
@@ -90,9 +91,9 @@ class AddressRange(Table):
 
 
 class BoardConfig(Table):
-    chip: Text | None = None
+    chip: Name | None = None
     backend: Annotated[Backend, AnyCase] = "pyocd"
-    probe: Annotated[Text, BeforeValidator(_quoted)] | None = None
+    probe: Annotated[Name, BeforeValidator(_quoted)] | None = None
     wire: Annotated[Literal["swd", "jtag"], AnyCase] = "swd"
     clock_hz: Annotated[Number, Field(ge=1_000, le=100_000_000)] = 4_000_000
     core: Annotated[Number, Field(ge=0, le=255)] | None = None
@@ -105,7 +106,7 @@ class BoardConfig(Table):
     image: FilePath | None = None
     svd: FilePath | None = None
     crystal_hz: Annotated[Number, Field(ge=1_000, le=1_000_000_000)] | None = None
-    console: Annotated[Text, AfterValidator(_console_address)] | None = None
+    console: Annotated[Name, AfterValidator(_console_address)] | None = None
     baud: Baud = 115_200
     place: PlaceConfig | None = None
     actuators: bool = False
@@ -128,7 +129,7 @@ class BoardConfig(Table):
     crash_patterns: Annotated[
         tuple[linux_values.Expression, ...], OneOrMany, Field(max_length=100)
     ] = ()
-    switches: dict[Annotated[Line, AnyCase], SwitchConfig] = {}
+    switches: Annotated[dict[Annotated[Line, AnyCase], SwitchConfig], EachKeyOnce] = {}
     flash: FlashConfig | None = None
     # Only a .target.toml can give it. Being no field, it is in no dump of the settings.
     _written_password: SecretStr | None = PrivateAttr(None)
@@ -168,8 +169,8 @@ class BoardConfig(Table):
     def chip_files(self, project: Path) -> ChipFiles:
         files = ChipFiles(
             self.chip or GENERIC_CHIP,
-            project / Path(self.pack).expanduser() if self.pack else None,
-            tuple(project / Path(each).expanduser() for each in self.flm),
+            project / self.pack if self.pack else None,
+            tuple(project / each for each in self.flm),
             self.ram.span if self.ram else None,
         )
         return or_kept(files)
@@ -235,31 +236,36 @@ _INNER_TABLES: dict[str, type[BaseModel]] = {
 }
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     """A missing file says as much as an empty one."""
     if not path.exists():
-        return ""
+        return b""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise invalid(path, f"It is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    """Of a file of our own settings. One under a wrong name must not lose its denials unseen."""
+    for name in () if path.exists() else (f"{path.name}.txt", path.name.capitalize()):
+        if path.with_name(name).is_file():
+            raise invalid(path, f"It was saved as {name}; rename it.")
     try:
-        return path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise invalid(path, "It is not UTF-8 text; save it with that encoding.") from None
+        return toml_text(read_bytes(path))
+    except ValueError as error:
+        raise invalid(path, f"{error}.") from None
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        hint = f"; {WINDOWS_PATHS}" if "\\" in text else ""
-        raise invalid(path, f"It is not valid TOML: {error}{hint}.") from None
-    except RecursionError:
-        raise invalid(path, "It is nested too deeply.") from None
+        return toml_document(text)
+    except ValueError as error:
+        raise invalid(path, f"{error}.") from None
 
 
 def parse(kind: type[_Config], text: str, path: Path) -> _Config:
     document = parse_toml(text, path)
-    if isinstance(version := document.get("format"), int) and version > FORMAT:
+    if re.fullmatch(r"\d{1,9}", version := str(document.get("format"))) and int(version) > FORMAT:
         raise invalid(path, f"It has format {version}, which needs a newer firmhand.")
 
     def known_beside(location: Location) -> list[str]:

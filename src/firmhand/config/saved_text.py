@@ -1,36 +1,45 @@
 """Change a file of the user's so that all the rest of it stays as it was saved."""
 
-import codecs
 import contextlib
 import difflib
 import errno
 import os
 import re
 import stat
+import statistics
 from pathlib import Path
 
 from firmhand.config.paths import write_atomically
-from firmhand.config.project import read_text
+from firmhand.config.project import invalid, read_bytes
+from firmhand.model.decoding import DOS_END, LINE_END, encoding_of, plain_lines
+from firmhand.model.toml_text import KEEP_BYTES, KEPT_BYTE
 
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LINE = re.compile(rf"[^\r\n]*(?:{LINE_END.pattern})|[^\r\n]+")
 
 
 def read_lines(path: Path) -> str:
-    """With plain line ends and no BOM."""
-    return read_text(path).replace("\r\n", "\n")
+    """Of a client's file, with plain line ends. The clients read nothing but UTF-8."""
+    try:
+        return plain_lines(read_bytes(path).decode())
+    except UnicodeDecodeError:
+        raise invalid(path, "It is not UTF-8 text; save it with that encoding.") from None
 
 
 def as_saved(path: Path, text: str) -> bytes:
-    """With the file's BOM. Each line that it had keeps its ending, and new ones get the usual."""
-    before = read_text(path)
-    usual = "\r\n" if before.count("\r\n") * 2 > before.count("\n") else "\n"
+    """In the file's encoding. Its lines keep their endings, and new ones get the usual."""
+    content = read_bytes(path)
+    whole = content.decode(encoding := encoding_of(content), KEEP_BYTES)
+    mark, end = "\ufeff" * whole.startswith("\ufeff"), DOS_END * whole.endswith(DOS_END)
+    before = whole.removeprefix(mark).removesuffix(end)
+    usual = statistics.mode(LINE_END.findall(before) or ["\n"])
     old, new = _LINE.findall(before), _LINE.findall(text)
+    if KEPT_BYTE.search(before) and not all(each.isascii() for each in set(text) - set(before)):
+        raise invalid(path, "Its comments are in a code page; save it as UTF-8 to add this text.")
     lines = [line.replace("\n", usual) for line in new]
-    plain = [line.replace("\r\n", "\n") for line in old]
+    plain = [plain_lines(line) for line in old]
     for was, now, length in difflib.SequenceMatcher(None, plain, new).get_matching_blocks():
         lines[now : now + length] = old[was : was + length]
-    has_bom = path.exists() and path.read_bytes().startswith(codecs.BOM_UTF8)
-    return "".join(lines).encode("utf-8-sig" if has_bom else "utf-8")
+    return "".join([mark, *lines, end]).encode(encoding, KEEP_BYTES)
 
 
 def replace_content(path: Path, content: bytes) -> None:

@@ -8,12 +8,12 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    StringConstraints,
     model_validator,
 )
 
 from firmhand.config.linux import VariableName
-from firmhand.config.values import AnyCase, Number
+from firmhand.config.values import AnyCase, Number, Text, without_lookalikes
+from firmhand.model.typing_slips import WINDOWS_PATHS, lookalike
 
 POWER, RESET, MASKROM, RECOVERY = "power", "reset", "maskrom", "recovery"
 BUTTONS = (RESET, MASKROM, RECOVERY)
@@ -21,17 +21,15 @@ MAX_PULSE_MS = 120_000
 _SLOW_PULSE_MS = 3000  # what a USB relay needs, and what lets a supply's capacitors drain
 _QUICK_PULSE_MS = 500
 
-_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1024)]
-
 
 def _one_line(text: str) -> str:
-    if not text.isprintable():
-        raise ValueError("holds a control character")
+    if unseen := "".join(letter for letter in text if not letter.isprintable()):
+        raise ValueError(lookalike(unseen) or f"holds a control character; {WINDOWS_PATHS}")
     return text
 
 
 def _relay_address(text: str) -> str:
-    if "://" not in text:
+    if "://" not in without_lookalikes(text):
         return text
     url = urlsplit(text)
     if url.scheme not in ("tcp", "telnet", "rfc2217") or not url.hostname or not url.port:
@@ -50,7 +48,7 @@ def _web_address(text: str) -> str:
     return text
 
 
-Line = Annotated[_Text, AfterValidator(_one_line)]
+Line = Annotated[Text, AfterValidator(_one_line)]
 _Url = Annotated[Line, AfterValidator(_web_address)]
 Pdu = Literal["shelly", "shelly-gen2", "tasmota", "gude", "digital-loggers"]
 

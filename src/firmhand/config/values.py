@@ -3,13 +3,21 @@
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from firmhand.model.memory import ADDRESS_SPACE
 from firmhand.model.text import printable, suggestion
+from firmhand.model.typing_slips import WINDOWS_PATHS, lookalike, typed_path
 
 Location = tuple[int | str, ...]
-WINDOWS_PATHS = "in a Windows path use forward slashes, or 'single quotes' around it"
 
 
 def parse_number(value: Any) -> Any:
@@ -44,17 +52,35 @@ def one_or_many(value: Any) -> Any:
     return value if isinstance(value, list | tuple) or value is None else [value]
 
 
-def _portable_path(text: str) -> str:
-    if any(character < " " for character in text):
+def _portable_path(value: Any) -> Any:
+    """Before it is stripped of white space, which is what "\\tools" starts with."""
+    if not isinstance(value, str):
+        return value
+    if any(character < " " for character in value):
         raise ValueError(f"holds a control character; {WINDOWS_PATHS}")
-    return text.replace("\\", "/")
+    return typed_path(value)
+
+
+def without_lookalikes(text: str) -> str:
+    if slip := lookalike(text):
+        raise ValueError(slip)
+    return text
+
+
+def _each_key_once(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    if len(table := validate(given)) < len(given):
+        names = printable(", ".join(given)[:80])
+        raise ValueError(f"has one name in two spellings, among {names}: keep one")
+    return table
 
 
 Number = Annotated[int, BeforeValidator(parse_number)]
 AnyCase = BeforeValidator(lower_case)
 OneOrMany = BeforeValidator(one_or_many)
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1024)]
-FilePath = Annotated[Text, AfterValidator(_portable_path)]
+Name = Annotated[Text, AfterValidator(without_lookalikes)]  # of a chip, a probe or a port
+FilePath = Annotated[Text, BeforeValidator(_portable_path)]
+EachKeyOnce = WrapValidator(_each_key_once)
 Baud = Annotated[Number, Field(gt=0, le=100_000_000)]
 Deniable = Annotated[Literal["control", "write", "flash", "unchecked", "host"], AnyCase]
 Denials = Annotated[tuple[Deniable, ...], OneOrMany]
@@ -78,5 +104,7 @@ def explain(
             sentences.append(f"`{name}` must be a table of keys and values.")
         else:
             message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+            if problem["type"] == "literal_error" and (slip := lookalike(str(problem["input"]))):
+                message += f", but {slip}"
             sentences.append(f"`{name}` {message}." if name else f"{message}.")
     return " ".join(sentences)

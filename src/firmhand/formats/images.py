@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +10,19 @@ from pathlib import Path
 import bincopy
 
 from firmhand.formats.elf import ELF_MAGIC, ElfFile
+from firmhand.model.decoding import decoded, plain_lines
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import ADDRESS_SPACE, Segment
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import no_file
 
 MAX_IMAGE_BYTES = 128 << 20
 _ELF_SUFFIXES = (".elf", ".axf", ".out")
 _HEX_SUFFIXES = (".hex", ".ihex", ".ihx")
 _SREC_SUFFIXES = (".srec", ".s19", ".s28", ".s37", ".mot", ".sre")
 _CONTAINERS = {b"UF2\n": "a UF2 file", b"DfuSe": "a DFU file", b"PK\x03\x04": "a zip archive"}
+_HEAD_BYTES = 1024
+_RECORD = re.compile(r"\s*[:S][0-9A-F]{8}[0-9A-F\s]{6}", re.IGNORECASE)
 _EXPORT_AGAIN = "Build or export it again."
 
 
@@ -56,18 +61,16 @@ def read_image(
     A BIN needs `address`. Any other image must start there, unless it is given `only_for_bin`.
     """
     if not path.is_file():
-        raise FirmhandError(
-            "file_not_found", f"There is no file {name}.", "Build it, or correct the path."
-        )
+        raise no_file(path, name, "Build it, or correct the path.")
     with path.open("rb") as file:
-        head = file.read(16)
+        head = file.read(_HEAD_BYTES)
     suffix = path.suffix.lower()
     if head.startswith(ELF_MAGIC) or suffix in _ELF_SUFFIXES:
         elf = ElfFile.read(path)
         image = Image(name, tuple(elf.load_segments), elf)
     elif path.stat().st_size > MAX_IMAGE_BYTES:
         raise _bad(name, f"is larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
-    elif suffix in _HEX_SUFFIXES + _SREC_SUFFIXES or _starts_with_record(head):
+    elif suffix in _HEX_SUFFIXES + _SREC_SUFFIXES or _RECORD.match(decoded(head)):
         image = Image(name, _read_records(path, name))
     else:
         return _binary(path, name, address, head)
@@ -87,12 +90,6 @@ def as_intel_hex(segments: Iterable[Segment]) -> bytes:
     return str(binary.as_ihex(number_of_data_bytes=16)).encode()
 
 
-def _starts_with_record(head: bytes) -> bool:
-    text = head.decode("utf-8-sig", errors="replace").strip()
-    digits = "0123456789abcdefABCDEF\r\n"
-    return len(text) > 8 and text[0] in ":S" and all(letter in digits for letter in text[1:])
-
-
 def _binary(path: Path, name: str, address: int | None, head: bytes) -> Image:
     for magic, kind in _CONTAINERS.items():
         if head.startswith(magic) and path.suffix.lower() != ".bin":
@@ -110,13 +107,7 @@ def _binary(path: Path, name: str, address: int | None, head: bytes) -> Image:
 
 
 def _read_records(path: Path, name: str) -> tuple[Segment, ...]:
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise _bad(
-            name, "is not plain ASCII or UTF-8 text", "Save it with that encoding."
-        ) from None
-    lines = text.rstrip("\x1a\r\n").upper().split("\n")  # DOS tools end a file with Ctrl-Z
+    lines = plain_lines(decoded(path.read_bytes())).upper().split("\n")
     records = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
     if not records:
         raise _bad(name, "is empty")

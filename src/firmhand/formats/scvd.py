@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from firmhand.model.decoding import decoded_xml
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import clipped, printable
 
@@ -78,7 +79,7 @@ def _parse(path: Path) -> Element:
         raise _bad(path, f"is larger than {MAX_SCVD_BYTES >> 20} MiB")
     try:
         parser = ElementTree.XMLParser(target=_Builder())
-        root = ElementTree.fromstring(path.read_bytes().lstrip(), parser)
+        root = ElementTree.fromstring(decoded_xml(path.read_bytes()), parser)
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise _bad(path, f"cannot be read as XML: {error}") from None
     if root.tag != "component_viewer":

@@ -1,4 +1,4 @@
-"""The one way from a user's file to text. A file says its encoding, or is UTF-8: none is guessed."""
+"""The one way from a user's file to text. A file states its encoding, or is UTF-8."""
 
 import codecs
 import re

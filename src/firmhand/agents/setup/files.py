@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from firmhand.config.paths import shown
+from firmhand.config.project import read_bytes
 from firmhand.config.records import Record
 from firmhand.config.saved_text import as_saved, read_lines, replace_content
 from firmhand.model.errors import FirmhandError
@@ -30,9 +31,10 @@ class Changes:
         self.notes: list[str] = []
 
     def put(self, path: Path, text: str, purpose: str) -> None:
-        is_same = text == read_lines(path)
+        content = as_saved(path, text)
+        is_same = content == read_bytes(path)
         if not is_same:
-            self._contents[path] = as_saved(path, text)
+            self._contents[path] = content
             self._refuse_a_clash(path)
         verb = "unchanged" if is_same else "updated" if path.exists() else "created"
         self.lines.append(f"{verb:9} {self.shown(path)}: {purpose}")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from firmhand.config.paths import shown
 from firmhand.formats.walking import MAX_ENTRIES, Walk
+from firmhand.model.decoding import decoded, plain_lines
 from firmhand.model.errors import FirmhandError
 
 MAX_TEXT_BYTES = 4 << 20
@@ -49,7 +50,7 @@ def text_of(path: Path) -> str:
         return ""
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise ValueError(f"it is larger than {MAX_TEXT_BYTES >> 20} MiB")
-    return path.read_text("utf-8-sig", errors="replace")
+    return plain_lines(decoded(path.read_bytes()))
 
 
 class Folder:

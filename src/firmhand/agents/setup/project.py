@@ -11,7 +11,6 @@ from firmhand.config.editing import with_entry
 from firmhand.config.loading import ProjectFiles
 from firmhand.config.paths import PROJECT_FILE
 from firmhand.config.project import BoardConfig, ProjectConfig
-from firmhand.config.saved_text import read_lines
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
 
@@ -47,7 +46,7 @@ def plan_project(
     project: Path, board: str | None, given: Mapping[str, Any], person: Person | None
 ) -> ProjectPlan:
     files, path = ProjectFiles.read(project), project / PROJECT_FILE
-    config, text = files.parse(), read_lines(path)
+    config, text = files.parse(), files.own_text
     is_blank = not text.strip()
     text = _HEADER if is_blank else text
     name = board or _only_board(config, given)

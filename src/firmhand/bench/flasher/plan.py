@@ -14,6 +14,7 @@ from firmhand.config.project import BoardConfig
 from firmhand.config.switches import MASKROM, POWER, RECOVERY, RESET
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import typed_path
 
 _KEYS: dict[Part, str] = {
     "loader": "loader_cmd",
@@ -150,7 +151,7 @@ def _files(
 def _loader(config: FlashConfig, project: Path) -> File:
     if not config.loader_bin:
         raise FirmhandError("no_image", "No loader was named.", "Set `flash.loader_bin`.")
-    path = (project / Path(config.loader_bin.replace("\\", "/")).expanduser()).resolve()
+    path = (project / typed_path(config.loader_bin)).resolve()
     if config.host and config.loader_bin.startswith("/") and not path.exists():
         return config.loader_bin
     return LocalFile.read(path, project)

@@ -1,12 +1,12 @@
 """A log as a terminal program saved it."""
 
-import codecs
 import json
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from firmhand.console.lines import MAX_LINE_LENGTH
+from firmhand.model.decoding import DOS_END, decoded
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
 
@@ -14,6 +14,11 @@ MAX_LOG_BYTES = 32 << 20
 MAX_LOG_LINES = 500_000
 _PACKED = (b"\x1f\x8b\x08", b"PK\x03\x04", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd")
 _LAVA_RECORD = re.compile(r'- \{"dt": "([^"]+)", "lvl": "(\w+)", "msg": (.*)\}$')
+# Where PuTTY, MobaXterm, script, screen and Xshell open or close a log, even after a prompt.
+_TERMINALS_OWN = re.compile(
+    r"(?:=~){11}= \w+ log \d.*|Script (?:started|done) on .*|-- \d+:\S{0,40} -- time-stamp -- .*"
+    r"|\[(?:BEGIN|END)\] \d+/\d+/\d+ .*"
+)
 
 
 class LogLine(NamedTuple):
@@ -36,13 +41,12 @@ def load(path: Path) -> list[LogLine]:
 
 
 def split(content: bytes) -> list[LogLine]:
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Line noise can look like that mark, but unlike UTF-16 it is not half made of NULs.
-    is_wide = is_wide and content.count(0) > len(content) // 4
-    text = content.decode("utf-16" if is_wide else "utf-8-sig", "backslashreplace")
+    if content.count(0) <= len(content) // 4:  # no UTF-16, though line noise can look like its mark
+        content = content.lstrip(b"\xff\xfe")
+    text = decoded(content, errors="backslashreplace").replace("\ufeff", "").rstrip(DOS_END)
     return [
         LogLine(number, printable(part[:MAX_LINE_LENGTH]))
-        for number, line in enumerate(text.split("\n"), 1)
+        for number, line in enumerate(_TERMINALS_OWN.sub("", text).split("\n"), 1)
         for part in _unwrapped(line.rstrip("\r")).split("\r")
         if part
     ]

@@ -7,9 +7,11 @@ _LOOKED_AT = 400  # characters of a line, which bounds the work of every pattern
 _MONTH = r"[A-Z][a-z]{2} +\d\d?"
 _DATE = rf"\d{{2,4}}[-/.]\d\d[-/.]\d{{2,4}}[T _-]|(?:[A-Z][a-z]{{2}} )?{_MONTH} "
 _CLOCK = r"(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d)(?:[.:,](?P<fraction>\d{1,9}))?"
+_BRACKETED_DATE = r"(?<=\[)\d[^\]:]{0,48}?[T _-]"  # in whatever order and language it was set up
 _HOST_STAMP = re.compile(
-    rf"(?: *\d+ )??[\[(]?(?:{_DATE})?{_CLOCK}(?:Z| ?[+-]\d\d:?\d\d| \d{{4}}(?=\]))?"
-    r"(?:[\])]:? ?|:? (?:-> |\| )?|$)(?:(?:\S+ )?kernel: )?"
+    rf"(?: *\d+ )??[\[(]?(?:{_DATE}|{_BRACKETED_DATE})?{_CLOCK}"
+    r"(?:Z| ?[+-]\d\d:?\d\d| \d{4}(?=\])| (?P<half>[AP]M)\b)?"
+    r"(?:[\])]:? ?|:? (?:-?> |\| )?|$)(?:(?:\S+ )?kernel: )?"
     r"|\[ *(?P<elapsed>\d{1,9}\.\d+) +\d+\.\d+\] ?"  # grabserial
 )
 _KERNEL_STAMP = re.compile(
@@ -61,4 +63,7 @@ def _seconds(stamp: re.Match[str]) -> float:
     if stamp["elapsed"]:
         return float(stamp["elapsed"])
     seconds = float(f"{stamp['s']}.{stamp['fraction'] or 0}")
-    return int(stamp["h"]) * 3600 + int(stamp["m"]) * 60 + seconds
+    hours = (
+        int(stamp["h"]) % 12 + 12 * (stamp["half"] == "PM") if stamp["half"] else int(stamp["h"])
+    )
+    return hours * 3600 + int(stamp["m"]) * 60 + seconds

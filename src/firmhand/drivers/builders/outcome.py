@@ -6,6 +6,7 @@ from pathlib import Path
 from firmhand.drivers.programs import MAX_LOG_BYTES
 from firmhand.formats.build_output import Findings
 from firmhand.model.deadline import Deadline
+from firmhand.model.decoding import decoded, plain_lines
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Outcome:
 
 def read_log(log: Path, encoding: str) -> str:
     with log.open("rb") as file:
-        return file.read(MAX_LOG_BYTES).decode(encoding, errors="replace")
+        return plain_lines(decoded(file.read(MAX_LOG_BYTES), encoding))
 
 
 def out_of_time(deadline: Deadline) -> str:

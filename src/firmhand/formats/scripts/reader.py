@@ -9,8 +9,10 @@ from pathlib import Path, PurePath
 from firmhand.formats.scripts import jlink, openocd, steps
 from firmhand.formats.scripts.command import BadLine, Command, Parser, quoted
 from firmhand.formats.scripts.steps import Action, Dialect, Script, Step
+from firmhand.model.decoding import decoded, plain_lines
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import suggestion
+from firmhand.model.typing_slips import lookalike, no_file
 
 MAX_SCRIPT_BYTES = 1 << 20
 MAX_LINE_LETTERS = 16_384
@@ -38,19 +40,22 @@ _OTHER_LANGUAGES = (
 
 def read_script(path: Path, name: str) -> Script:
     if not path.is_file():
-        raise FirmhandError("file_not_found", f"There is no file {name}.", "Correct the path.")
+        raise no_file(path, name, "Correct the path.")
     with path.open("rb") as file:
         content = file.read(MAX_SCRIPT_BYTES + 1)
     _check_size(len(content), name)
     # A comment may be in any code page. A file name that is not UTF-8 is refused later.
-    return parse_script(content.decode(errors="replace"), name)
+    return parse_script(decoded(content), name)
 
 
 def parse_script(text: str, name: str) -> Script:
     _check_size(len(text), name)
     if "\0" in text:
-        raise _bad(f"{name} is binary, or saved as UTF-16.", "Give a text file, in UTF-8.")
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff").rstrip("\x1a"))
+        raise _bad(
+            f"{name} is binary, or partly UTF-16, as PowerShell's >> leaves it.",
+            "Give a text file, in UTF-8.",
+        )
+    text = plain_lines(text)
     for number, line in enumerate(text.split("\n"), 1):
         if len(line) > MAX_LINE_LETTERS:
             raise _bad(f"Line {number} of {name}: it has over {MAX_LINE_LETTERS:,} letters.")
@@ -60,7 +65,9 @@ def parse_script(text: str, name: str) -> Script:
         _check_totals(found)
     except BadLine as error:
         _refuse_other_languages(text, name)
-        raise _bad(f"Line {error.line} of {name}: {error.problem}.", error.next_step) from None
+        slip = lookalike(error.problem)
+        next_step = f"It {slip}. {error.next_step}".strip() if slip else error.next_step
+        raise _bad(f"Line {error.line} of {name}: {error.problem}.", next_step) from None
     if not found:
         raise _bad(f"There are no commands in {name}.")
     digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]

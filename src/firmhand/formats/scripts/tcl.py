@@ -9,7 +9,8 @@ MAX_WORD_LETTERS = 4096
 MAX_WORDS = 256
 
 _GAP = re.compile(r"(?:[^\S\n]|\\\n)*")
-_COMMENT = re.compile(r"#(?:\\.|[^\n])*|//[^\n]*", re.DOTALL)
+# In Shift-JIS and Big5, the second byte of a letter can be a backslash, which continues no line.
+_COMMENT = re.compile(r"#(?:\ufffd\\|\\.|[^\n])*|//[^\n]*", re.DOTALL)
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _FIND = re.compile(r"\[\s*find\s++[\"{]?((?:\$\{\w+\}|[^\]\[\"{}\n])++)[\"}]?\s*\]")
 _VARIABLE = re.compile(r"\$(?:\{(\w*)\}?|(?:::)?(\w+))")

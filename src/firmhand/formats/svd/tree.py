@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from firmhand.formats.svd.files import BadSvd
+from firmhand.model.decoding import decoded_xml
 from firmhand.model.text import clipped
 
 MAX_DEPTH = 32  # of clusters, and of a chain of `derivedFrom`
@@ -174,13 +175,17 @@ class Node:
         return sets
 
 
-def parse_device(xml: bytes) -> Node:
-    if not xml.strip():
+def parse_device(content: bytes) -> Node:
+    try:
+        text = decoded_xml(content)
+    except (LookupError, ValueError) as error:
+        raise BadSvd(f"cannot be decoded: {error}") from None
+    if not (xml := text.encode(errors="replace")):
         raise BadSvd("is empty")
     if b"<!ENTITY" in xml:
         raise BadSvd("defines XML entities, which could expand without bound")
-    if b"set-aside=" in xml or b"\0" in xml[:4]:
-        raise BadSvd("is not an SVD in UTF-8")
+    if b"set-aside=" in xml or "\0" in text[:4]:
+        raise BadSvd("is not an SVD, or is UTF-16 without a byte-order mark")
     outline: list[bytes] = []
     set_aside: list[bytes] = []
     copied, opened = 0, None
@@ -199,9 +204,7 @@ def parse_device(xml: bytes) -> Node:
 
 
 def _parse(xml: bytes) -> Element:
-    # Names are ASCII, whatever a vendor's descriptions are written in.
-    text = xml.decode("utf-8-sig", errors="replace").lstrip()
     try:
-        return ElementTree.fromstring(text)
+        return ElementTree.fromstring(xml.decode())
     except ElementTree.ParseError as error:
         raise BadSvd(f"is not well-formed XML: {error}") from None

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from firmhand.drivers.instruments.scpi.dialect import FORMAT, Dialect, Model, Ta
 from firmhand.model.errors import FirmhandError
 from firmhand.model.shipped import shipped
 from firmhand.model.text import in_quotes, printable, suggestion
+from firmhand.model.toml_text import toml_document, toml_text
 
 SHIPPED = Path(__file__).with_name("dialects")
 MAX_FILE_BYTES = 256 * 1024
@@ -24,13 +24,11 @@ def load_dialect(path: Path) -> Dialect:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise _bad(path, f"It is larger than {MAX_FILE_BYTES // 1024} KiB.")
-        document = tomllib.loads(data.decode("utf-8-sig"))
+        document = toml_document(toml_text(data))
     except OSError as error:
         raise _bad(path, f"It cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise _bad(path, "It is not UTF-8 text; save it with that encoding.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise _bad(path, f"It is not valid TOML: {error}.") from None
+    except ValueError as error:
+        raise _bad(path, f"{error}.") from None
     if isinstance(version := document.get("format"), int) and version > FORMAT:
         raise _bad(path, f"It has format {version}, which needs a newer firmhand.")
     try:
