@@ -9,13 +9,15 @@ from typing import Protocol
 
 from firmhand.bench.backoff import Backoff
 from firmhand.bench.device_lock import DeviceLock
+from firmhand.bench.floor import Floor
 from firmhand.config.project import BoardConfig
 from firmhand.console.lines import Line, LineSplitter
 from firmhand.drivers import streams
+from firmhand.drivers.streams.read_ahead import ReadAhead
 from firmhand.journal.store import Journal
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Event, Kind, Source
-from firmhand.model.stream import Stream
+from firmhand.model.stream import Overrun, Stream
 from firmhand.model.text import printable
 
 _QUIET_S = 0.05  # longer than a USB serial adapter holds bytes back
@@ -31,6 +33,8 @@ class Interpreter(Protocol):
 
     def tick(self) -> None:
         """Called after each read, whether or not anything came."""
+
+    def note_gap(self) -> None: ...
 
     def link_opened(self) -> None: ...
 
@@ -53,7 +57,7 @@ class Console:
         self.problem: str | None = None
         self._board, self._config, self._journal, self._project = board, config, journal, project
         self._link_lock = threading.Lock()
-        self._stream: Stream | None = None
+        self._stream: ReadAhead | None = None
         self._device: DeviceLock | None = None
         self._reader: threading.Thread | None = None
         self._closing = threading.Event()
@@ -63,12 +67,22 @@ class Console:
         self._last_byte_s = 0.0
         self.interpreter: Interpreter | None = None
         self.sendings = 0
+        self.floor = Floor()
         self.listeners: list[Callable[[bytes], None]] = []  # of raw bytes; they must not block
         self.person_present = False  # at `firmhand terminal`, so firmhand types nothing
 
     @property
     def is_open(self) -> bool:
         return self._stream is not None
+
+    @property
+    def backlog_bytes(self) -> int:
+        """Those that have arrived, and are not in the journal yet."""
+        return stream.held_bytes if (stream := self._stream) else 0
+
+    @property
+    def is_behind(self) -> bool:
+        return (stream := self._stream) is not None and stream.is_behind
 
     def open(self) -> Stream:
         """Once open, it is reopened by itself after a loss, until `close`."""
@@ -87,7 +101,7 @@ class Console:
             self._device = self._device or DeviceLock(
                 "console", identity, self.address, self._project, self._board
             )
-            stream = streams.open_stream(self.address, self._config.baud)
+            stream = streams.open_console(self.address, self._config.baud)
         except FirmhandError as error:
             self.problem = error.seen
             if self._reader is None:
@@ -109,6 +123,8 @@ class Console:
             if stream := self._stream:
                 try:
                     self._take(stream.read())
+                except Overrun as overrun:
+                    self._note_overrun(overrun)
                 except OSError as error:
                     self._backoff.lost()
                     self._drop(stream, error)
@@ -130,6 +146,14 @@ class Console:
                 self._record(self._splitter.feed(data, time.time()), data)
         if self.interpreter:
             self.interpreter.tick()
+
+    def _note_overrun(self, overrun: Overrun) -> None:
+        self.finish_line()
+        self._note(Kind.GAP, told := f"output was dropped: {overrun}")
+        for listener in self.listeners.copy():
+            listener(f"\r\n[firmhand: {told}]\r\n".encode())
+        if self.interpreter:
+            self.interpreter.note_gap()
 
     def _drop(self, stream: Stream, error: OSError) -> None:
         self.problem = f"{self.address} was lost ({printable(str(error))})."

@@ -4,10 +4,11 @@ import itertools
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from firmhand.bench.board import Board
+from firmhand.console.lines import MAX_LINE_LENGTH
 from firmhand.journal.pattern import Pattern
 from firmhand.journal.store import Filter, Journal
 from firmhand.model.deadline import TICK_S, Deadline
@@ -16,6 +17,8 @@ from firmhand.model.events import OUTPUT, Event, Kind
 _LAST_WORDS_S = 0.25  # a console is slower than a probe, so its last line may trail the crash
 _FIRST_LOOK_S = 2.0  # a state counts only if seen since the call began, however short its wait
 _CONTEXT_LINES = 8
+_ALWAYS_SEARCHED = 5000  # events, however late it is
+_BUT_OUTPUT = [kind for kind in Kind if kind not in OUTPUT]
 
 End = Literal["found", "crashed", "stopped", "timeout"]
 
@@ -60,32 +63,44 @@ class Outcome:
     cursor: int  # where a further wait would go on from
     waited_s: float
     lines: list[Event]  # the last output up to that point
+    gap: Event | None = None  # the last loss of output in what was searched
+    is_behind: bool = False  # there is output that has not been searched
 
 
 def wait(
-    journal: Journal, board: Board, wanted: Wanted, since: int | None, deadline: Deadline
+    journal: Journal, board: Board, wanted: Wanted, since: int | None, mark: int, deadline: Deadline
 ) -> Outcome:
+    """Looks back to `since`, or else to `mark`."""
     started_s = time.monotonic()
-    ours = Filter(boards=[board.name])
+    needs_output = wanted.pattern or not (wanted.state or wanted.event)
+    ours = Filter(boards=[board.name], kinds=() if needs_output else _BUT_OUTPUT)
     # A cursor cannot point into a line, so an unfinished one that has been answered is remembered.
     answered = (
         board.answered_line if since is not None and since >= board.answered_line[0] else None
     )
     old = answered[1] if answered and answered[1] and wanted.is_met_by(answered[1]) else None
-    cursor = start = board.mark if since is None else since
+    cursor = start = mark if since is None else since
     ending: tuple[End, Event | None] | None = None
     ending_s = 0.0
     first_look = deadline.renewed(_FIRST_LOOK_S)
+    gap: Event | None = None
+    split: dict[str, str] = {}  # by source, the last part of a line that is too long
 
-    def outcome(end: End, event: Event | None) -> Outcome:
+    def outcome(end: End, event: Event | None, *, is_behind: bool = False) -> Outcome:
         up_to = event.cursor if end == "found" and event and event.cursor else cursor
         lines = last_lines(journal, board, _CONTEXT_LINES, start, up_to)
         if event and event.kind == Kind.VALUE and not event.cursor:
             lines.append(event)  # it has had that value since before the wait
-        return Outcome(end, event, up_to, round(time.monotonic() - started_s, 3), lines)
+        is_behind |= bool(board.console and board.console.is_behind)
+        waited_s = round(time.monotonic() - started_s, 3)
+        return Outcome(end, event, up_to, waited_s, lines, gap, is_behind)
+
+    def is_met_across_split(event: Event) -> bool:
+        before = split.get(event.source) if event.kind == Kind.LINE else None
+        return before is not None and wanted.is_met_by(replace(event, text=before + event.text))
 
     def is_news(event: Event) -> bool:
-        return wanted.is_met_by(event) and not (
+        return (wanted.is_met_by(event) or is_met_across_split(event)) and not (
             old and event.time == old.time and event.text.startswith(old.text)
         )
 
@@ -94,9 +109,15 @@ def wait(
             changes = journal.changes
             is_heard = board.monitors.have_polled(ending_s or started_s)
             head, unfinished = board.unfinished()
-            for event in journal.after(cursor, ours, head):
+            for searched, event in enumerate(journal.after(cursor, ours, head)):
+                if searched > _ALWAYS_SEARCHED and deadline.passed() and first_look.passed():
+                    return outcome(*ending or ("timeout", None), is_behind=True)
                 if is_news(event):
                     return outcome("found", event)
+                cursor, gap = event.cursor, event if event.kind == Kind.GAP else gap
+                split.pop(event.source, None)
+                if len(event.text) >= MAX_LINE_LENGTH:
+                    split[event.source] = event.text
                 if event.kind == Kind.FAULT and board.linux and wanted.state == "crashed":
                     return outcome("found", event)  # though it may have restarted by now
                 if event.kind == Kind.FAULT or (event.kind == Kind.STOP and not ending):

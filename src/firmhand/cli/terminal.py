@@ -18,9 +18,10 @@ from firmhand.model.effects import ACTUATORS, Effect
 from firmhand.model.errors import FirmhandError
 
 _LEAVE = b"\x1d"
-_ESCAPE = b"\x1b"
 # Colours and cursor moves pass. These would let a board set the clipboard, the title or a key.
-_COMMAND_STRING = re.compile(rb"\x1b(?=[\]PX^_])|\xc2[\x90\x98\x9d-\x9f]")
+# A terminal passes over control bytes between an escape and what follows it, so those count too.
+_COMMAND_STRING = re.compile(rb"\x1b(?![ -OQ-WY-\\`-jl-~])|\xc2[\x90\x98\x9d-\x9f]")
+_RESTORE = "\x0f\x1b(B\x1b[0m\x1b[?25h"  # the characters, colours and cursor, after binary output
 
 
 class Screen:
@@ -29,7 +30,7 @@ class Screen:
 
     def harmless(self, data: bytes) -> bytes:
         data, self._held = self._held + data, b""
-        if data.endswith((_ESCAPE, b"\xc2")):
+        if data.endswith((b"\x1b", b"\xc2")):
             data, self._held = data[:-1], data[-1:]
         return _COMMAND_STRING.sub(b"^[", data)
 
@@ -58,6 +59,7 @@ def terminal(board: str | None) -> None:
                 if message := _next_message(wire, TICK_S):
                     sys.stdout.buffer.write(screen.harmless(bytes.fromhex(message["hex"])))
                     sys.stdout.buffer.flush()
+    click.echo(_RESTORE, nl=False)
     click.echo(err=True)
 
 

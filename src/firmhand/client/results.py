@@ -1059,6 +1059,7 @@ class Sent(Result):
     sent_bytes: int
     reply: list[Event]
     expect: WaitedFields | None
+    note: str
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,7 +1,7 @@
 """Carry a terminal over a client's connection: `output` notifications out, `input` ones in."""
 
 import json
-from collections import deque
+import threading
 from typing import Any
 
 from firmhand.client.wire import Wire
@@ -11,14 +11,40 @@ from firmhand.ops.policy.request import Caller
 from firmhand.ops.terminal import seat
 
 _WAIT_S = 0.01
-_KEPT_CHUNKS = 4096  # a terminal that has stopped reading loses output; the journal does not
+_KEPT_BYTES = 1 << 20
+
+
+class _Unshown:
+    """A terminal that has stopped reading loses output; the journal does not."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held = bytearray()
+        self._dropped_bytes = 0
+
+    def append(self, data: bytes) -> None:
+        with self._lock:
+            self._held += data
+            self._dropped_bytes += max(len(self._held) - _KEPT_BYTES, 0)
+            del self._held[:-_KEPT_BYTES]
+
+    def take(self) -> bytes:
+        with self._lock:
+            held, dropped = self._held, self._dropped_bytes
+            self._held, self._dropped_bytes = bytearray(), 0
+        told = f"this terminal fell behind by {dropped:,} bytes, which `timeline` has"
+        return (_aside(told) if dropped else b"") + held
+
+
+def _aside(text: str) -> bytes:
+    return f"\r\n[firmhand: {text}]\r\n".encode()
 
 
 def serve_terminal(
     wire: Wire, dispatcher: Dispatcher, caller: Caller, params: dict[str, Any]
 ) -> None:
     """Until the client leaves, which raises ConnectionError."""
-    output: deque[bytes] = deque(maxlen=_KEPT_CHUNKS)
+    output = _Unshown()
     target = dispatcher.target_for("terminal", params.get("board"), caller)
     with seat(target, output.append) as type_keys:
         wire.send(method="opened", params={"board": target.board.name})
@@ -33,6 +59,6 @@ def serve_terminal(
                 except FirmhandError as error:
                     if error.code == "disconnected":
                         raise
-                    output.append(f"\r\n[firmhand: {error.seen}]\r\n".encode())
-            if shown := b"".join(output.popleft() for _ in range(len(output))):
+                    output.append(_aside(error.seen))
+            if shown := output.take():
                 wire.send(method="output", params={"hex": shown.hex()})

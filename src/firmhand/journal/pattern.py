@@ -6,6 +6,7 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
 
 MAX_PATTERN_LENGTH = 1000
+_SPECIAL = frozenset("\\.+*?()|[]{}^$")
 
 
 class Pattern:
@@ -21,9 +22,11 @@ class Pattern:
         except re2.error as error:
             raise _bad_pattern(printable(error.args[0].decode(errors="replace"))) from None
         self.text = text
+        # Each search by RE2 lets other threads run, and waits for them: slow beside a flood.
+        self._is_plain = _SPECIAL.isdisjoint(text)
 
     def found_in(self, line: str) -> bool:
-        return self.text in line or self._regex.search(line) is not None
+        return self.text in line or (not self._is_plain and self._regex.search(line) is not None)
 
 
 def _bad_pattern(why: str) -> FirmhandError:

@@ -3,6 +3,10 @@
 from typing import Protocol
 
 
+class Overrun(OSError):
+    """Bytes were dropped at this point. The link is still there."""
+
+
 class Stream(Protocol):
     def read(self) -> bytes:
         """What has arrived, or nothing after a short wait. Raises OSError once the link is gone."""

@@ -1,6 +1,7 @@
 """Tell each caller, once, of what has happened unasked: crashes, resets, stops and lost links."""
 
 import itertools
+import re
 import threading
 from collections import Counter, OrderedDict
 
@@ -10,7 +11,9 @@ from firmhand.model.events import NOTABLE, Event, Kind, Source
 
 _READ = 200
 _TOLD = 4
-_CALLERS_REMEMBERED = 100
+_FIGURE = re.compile(r"(?<= )\d[\d,.:]*")
+_BUT_GAPS = [kind for kind in NOTABLE if kind != Kind.GAP]
+_CALLERS_REMEMBERED = 10_000  # each run of a script is one, and must not push out an agent
 
 
 def _is_told(event: Event, said: str) -> bool:
@@ -19,6 +22,12 @@ def _is_told(event: Event, said: str) -> bool:
             line.startswith(f"{event.board}: ") and "crash" in line for line in said.splitlines()
         )
     return event.text.split(" for ", 1)[-1] in said
+
+
+def _subject(event: Event) -> tuple[str, str]:
+    """Gaps that differ only in their size are one piece of news."""
+    is_gap = event.kind == Kind.GAP
+    return event.board, _FIGURE.sub("", f"{event.source} {event.text}") if is_gap else event.text
 
 
 class News:
@@ -39,11 +48,16 @@ class News:
         with self._lock:
             head = journal.cursor
             since, self._told[caller] = self._told.get(caller, head), head
-        newest = itertools.islice(journal.latest(Filter(kinds=NOTABLE), since, head), _READ)
+        # A flood's gaps must not crowd out a crash.
+        gaps, others = (
+            itertools.islice(journal.latest(Filter(kinds=kinds), since, head), _READ)
+            for kinds in ([Kind.GAP], _BUT_GAPS)
+        )
+        newest = sorted([*gaps, *others], key=lambda event: -event.cursor)
         # What a call found on a board, and then reset, would read as what it led to.
         events = [e for e in newest if e.cursor <= call_started or not self._is_reset_away(e)]
-        repeats = Counter((event.board, event.text) for event in events)
-        latest = {(event.board, event.text): event for event in reversed(events)}
+        repeats = Counter(map(_subject, events))
+        latest = {_subject(event): event for event in reversed(events)}
         news = [
             self._told_as(event, repeats[key])
             for key, event in sorted(latest.items(), key=lambda item: item[1].cursor)

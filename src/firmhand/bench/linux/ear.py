@@ -19,6 +19,7 @@ HIDDEN = "(hidden)"
 _SHORTEST_SECRET = 4  # anything shorter is a part of too many other words
 _JUDGED_BYTES = 200
 _MAX_CAPTURE_BYTES = 1 << 22
+_MAX_WITHHELD_LINES = 50_000
 _PROMPT_QUIET_S = 0.04
 
 
@@ -32,7 +33,7 @@ class Ear:
         self.sifter = Sifter()
         self.heard = bytearray()  # since `listen_afresh`, while we talk
         self.unfinished = ""
-        self.openings = 0
+        self.openings = 0  # and gaps, after which as little is known
         self.closings = 0  # those that were asked for
         self.hides_next_line = False  # it may be the echo of a password
         self.withheld: list[Line] | None = None  # until it is known whether they are mere output
@@ -58,6 +59,11 @@ class Ear:
         with self.changed:
             asks = self._recent.endswith(CURSOR_QUERY)
             return asks and self.tracker.may_be_prompt(self.unfinished)
+
+    @property
+    def has_heard_too_much(self) -> bool:
+        """For `heard` to hold."""
+        return len(self.heard) >= _MAX_CAPTURE_BYTES
 
     def listen_afresh(self) -> None:
         with self.changed:
@@ -86,7 +92,7 @@ class Ear:
             if data:
                 self._last_byte_s = time.monotonic()
                 self._recent = (self._recent + data)[-_JUDGED_BYTES:]
-                if self.sifter.is_talking and len(self.heard) < _MAX_CAPTURE_BYTES:
+                if self.sifter.is_talking and not self.has_heard_too_much:
                     self.heard += data
             self.unfinished, self._unjudged = unfinished.text if unfinished else "", unfinished
             theirs = []
@@ -99,6 +105,8 @@ class Ear:
                 self.tracker.feed(theirs)
             else:
                 self.withheld += theirs
+                if len(self.withheld) > _MAX_WITHHELD_LINES or self.has_heard_too_much:
+                    self.release(are_output=False)
             self.changed.notify_all()
 
     def release(self, *, are_output: bool) -> list[Line]:
@@ -126,6 +134,10 @@ class Ear:
                 self.tracker.feed_unfinished(line)
             self.tracker.tick(self.quiet_s)
             self.changed.notify_all()
+
+    def note_gap(self) -> None:
+        with self.changed:
+            self.openings += 1
 
     def link_opened(self) -> None:
         with self.changed:

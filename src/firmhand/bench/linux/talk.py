@@ -178,5 +178,7 @@ class Talk:
             self._restarts = self._tracker.restarts
 
     def note_hung(self, why: str) -> None:
+        if self.console.is_behind:
+            why = "its console floods, and no answer can be heard in time"
         with self.ear.changed:
             self._tracker.note_hung(why)

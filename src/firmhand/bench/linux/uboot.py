@@ -28,11 +28,13 @@ def run(talk: Talk, command: str, deadline: Deadline) -> Ran:
         talk.type("\r")
         ending = _await_end(talk, command, token, prompt, deadline)
         if ending == Ending.TIMEOUT:
-            printed = bytes(ear.heard)
+            printed, notes = bytes(ear.heard), _cut_short(talk)
             talk.type(CTRL_C)
             is_back = talk.wait(lambda: ear.heard and ear.rests_at_prompt, _STOP_S)
-            return Ran(ending if is_back else Ending.STUCK, uboot.output(printed, token))
-        ran = Ran(ending, uboot.output(bytes(ear.heard), token))
+            return Ran(
+                ending if is_back else Ending.STUCK, uboot.output(printed, token), notes=notes
+            )
+        ran = Ran(ending, uboot.output(bytes(ear.heard), token), notes=_cut_short(talk))
         status = talk.answer(lambda frame: uboot.status(frame, token))
     except FirmhandError as error:
         raise error.after("The command may have run; it will not be sent again.") from None
@@ -47,7 +49,12 @@ def run(talk: Talk, command: str, deadline: Deadline) -> Ran:
     talk.ask_once(" \r", lambda _: None)
     if status and status.isdecimal():
         return replace(ran, exit_status=int(status))
-    return Ran(Ending.UNCONFIRMED, ran.output.removesuffix(prompt.encode()))
+    return replace(ran, ending=Ending.UNCONFIRMED, output=ran.output.removesuffix(prompt.encode()))
+
+
+def _cut_short(talk: Talk) -> list[str]:
+    note = f"Only the first {len(talk.ear.heard):,} bytes are given; `timeline` has the rest."
+    return [note] * talk.ear.has_heard_too_much
 
 
 def _type_checked(talk: Talk, line: str) -> None:
@@ -102,7 +109,8 @@ def _await_end(talk: Talk, command: str, token: str, prompt: str, deadline: Dead
     if ear.openings != openings or not talk.console.is_open:
         raise FirmhandError(
             "console_lost",
-            "The console was lost while the command ran, and U-Boot keeps no copy of its output.",
+            "The console, or some of its output, was lost while the command ran, and U-Boot keeps "
+            "no copy.",
             "`timeline` shows what arrived.",
         )
     return found

@@ -17,3 +17,8 @@ def open_stream(address: str, baud: int) -> Stream:
     if address.startswith("tcp://"):
         return TcpStream(address)
     return TelnetStream(address, baud if address.startswith("rfc2217://") else None)
+
+
+def open_console(address: str, baud: int) -> ReadAhead:
+    stream = open_stream(address, baud)
+    return stream if isinstance(stream, ReadAhead) else ReadAhead(stream, can_wait=True)

@@ -8,6 +8,8 @@ from firmhand.bench.linux.boot_reading import BootReading, lines_of
 from firmhand.config.project import BoardConfig
 from firmhand.console.boot.analysis import BootLog
 from firmhand.console.boot.saved import LogLine
+from firmhand.journal.store import Filter
+from firmhand.model.events import Kind, Source
 from firmhand.ops.call import Call, Target
 
 
@@ -40,6 +42,7 @@ class HeardBoots:
         self._call = call
         self.kept = boots.kept(call.bench.journal, board.name)
         self._now = board.unfinished()
+        self._last_read: tuple[boots.KeptBoot, list[LogLine]] | None = None
 
     def find(self, wanted: int) -> boots.KeptBoot:
         return self.kept[boots.index_of(wanted, self._numbers)]
@@ -50,10 +53,19 @@ class HeardBoots:
 
     def lines(self, kept: boots.KeptBoot) -> list[LogLine]:
         self._call.deadline.check()
-        return lines_of(self._call.bench.journal, self.board.name, kept, self._now)
+        if self._last_read is None or self._last_read[0] != kept:
+            lines = lines_of(self._call.bench.journal, self.board.name, kept, self._now)
+            self._last_read = kept, lines
+        return self._last_read[1]
 
     def read(self, kept: boots.KeptBoot) -> BootLog:
         return self.reading.of_kept(kept, self.lines(kept))
+
+    def what_is_missing(self, kept: boots.KeptBoot) -> list[str]:
+        """A crash may have been in it."""
+        wanted = Filter([self.board.name], [Source.CONSOLE], [Kind.GAP])
+        gap = next(self._call.bench.journal.latest(wanted, kept.boot.after, kept.up_to), None)
+        return [f"Some of this boot's output is missing. {gap.clock}: {gap.text}."] if gap else []
 
     def export(self, kept: boots.KeptBoot) -> Path:
         return self.reading.export(kept.boot.number, self.lines(kept), self._numbers)

@@ -96,6 +96,15 @@ class LinuxInquiry:
         if self._is_garbled:
             baud = board.config.baud if board.console.is_local else None
             yield boot_findings.wrong_baud(log, baud)
+        elif board.console.is_behind:
+            yield Finding(
+                "console_floods",
+                Likelihood.CERTAIN,
+                "Its console prints faster than it can be logged, so lines are late or missing",
+                tuple(f"last line {boot_text.quote(each.text)}" for each in log.entries[-1:]),
+                'Stop what prints that: `send_console` with hex="03" types Ctrl-C, and '
+                "`dmesg -n 1` quiets the kernel; otherwise `reset`.",
+            )
         elif self.state in (State.UNKNOWN, State.HUNG) and not log.stages and not error:
             yield Finding(
                 "no_answer",

@@ -176,10 +176,14 @@ def read_boot(
     log, file = heard.read(kept), heard.export(kept)
     listed = heard.kept[-_SHOWN_ON_REQUEST:] if show == "boots" else [kept]
     summaries = [
-        replace(BootSummary.of(heard.read(each)), line=None, began=_began(each)) for each in listed
+        replace(
+            BootSummary.of(log if each == kept else heard.read(each)), line=None, began=_began(each)
+        )
+        for each in listed
     ]
     if heard.why_unheard:
         heard.reading.notes.append(heard.why_unheard)
+    heard.reading.notes += heard.what_is_missing(kept)
     if show == "summary" and len(heard.kept) > 1:
         first, last = heard.kept[0].boot.number, heard.kept[-1].boot.number
         heard.reading.notes.append(f'Boots {first} to {last} are kept; show="boots" lists them.')

@@ -84,15 +84,23 @@ def expectation(target: Target, expect: str | None) -> waiting.Wanted | None:
     return wanted
 
 
+def old_output(board: Board) -> str:
+    """Taken just after a change to the board, for the lines that are logged next."""
+    is_behind = board.console and board.console.is_behind
+    return "The log was behind the console, so this output may be older." if is_behind else ""
+
+
 def wait(
     target: Target, wanted: waiting.Wanted, timeout_s: float, since: int | None = None
 ) -> Waited:
     """Gives up the board's lease."""
     board, call = target.board, target.call
+    mark = board.mark  # which the next call to get the lease may move
+    staleness = old_output(board) if since is None and wanted.pattern else ""
     target.release()
     check_cursor(call, since)
     outcome = waiting.wait(
-        call.bench.journal, board, wanted, since, call.deadline.renewed(timeout_s)
+        call.bench.journal, board, wanted, since, mark, call.deadline.renewed(timeout_s)
     )
     goals = (
         f'"{printable(wanted.pattern.text)}"' if wanted.pattern else "",
@@ -115,13 +123,15 @@ def wait(
         )
         summary = f"Gave up waiting for {goal}: {what}."
     match = event if outcome.end == "found" else None
-    advice = "Call `diagnose` for the cause." if outcome.end == "crashed" else ""
+    advice = "Call `diagnose` for the cause." if outcome.end == "crashed" else staleness
     if outcome.end == "timeout" and not wanted.state and not wanted.event:
         advice = _what_was_heard(target, outcome.lines)
     if outcome.end == "timeout" and wanted.state and board.linux:
         advice = _NEEDS_TYPING.get(board.linux.state, "")
     elif outcome.end == "timeout":
         advice = _why_unnoticed(board, wanted) or advice
+    if outcome.end == "timeout":
+        advice = f"{_why_unsearched(outcome, wanted)} {advice}".strip()
     is_about_a_stop = outcome.end == "stopped" or wanted.state == "halted" or wanted.event == "stop"
     has_stopped = is_about_a_stop and board.mcu.is_halted and not board.busy_with
     stop = report_stop(target.mcu) if has_stopped and target.mcu.is_halted else None
@@ -140,6 +150,14 @@ def _why_unnoticed(board: Board, wanted: waiting.Wanted) -> str:
         return f"It may have been reset all the same: {why}."
     if goals & {"fault", "crashed"} and (why := lacks.get(Ability.READ_RUNNING)):
         return f"It may have crashed all the same: {why}. `diagnose` with halt=true tells."
+    return ""
+
+
+def _why_unsearched(outcome: waiting.Outcome, wanted: waiting.Wanted) -> str:
+    if outcome.gap and wanted.pattern:
+        return f"It may have come all the same. {outcome.gap.clock} {quoted(outcome.gap)}."
+    if outcome.is_behind:
+        return "There is more output than could be searched in that time: continue with `since`."
     return ""
 
 

@@ -1,5 +1,6 @@
 """send_console"""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -23,7 +24,7 @@ from firmhand.ops.arguments import (
 from firmhand.ops.call import Target
 from firmhand.ops.linux.typing_at import permit_text
 from firmhand.ops.mcu import monitoring
-from firmhand.ops.operations.console import Expect, Waited, expectation, wait
+from firmhand.ops.operations.console import Expect, Waited, expectation, old_output, wait
 from firmhand.ops.operations.timeline import quoted
 from firmhand.ops.registry import Result, operation
 
@@ -38,6 +39,7 @@ class Sent(Result):
     sent_bytes: int
     reply: list[Event]
     expect: Waited | None
+    note: str = ""
 
     @property
     def ok(self) -> bool:
@@ -45,7 +47,7 @@ class Sent(Result):
 
     def text(self) -> str:
         after = [self.expect.text()] if self.expect else [quoted(line) for line in self.reply]
-        return "\n".join([f"Sent {self.sent_bytes:,} bytes.", *after])
+        return "\n".join([f"Sent {self.sent_bytes:,} bytes. {self.note}".strip(), *after])
 
 
 @operation(Effect.WRITE, groups=BOARDS, open_world=True)
@@ -69,7 +71,35 @@ def send_console(
         data = text.encode() + (b"" if text.endswith(("\r", "\n")) else _ENDINGS[ending])
     if len(data) > MAX_SENT_BYTES:
         raise bad_argument(f"At most {MAX_SENT_BYTES:,} bytes can be sent at once.")
-    board, journal = target.board, target.call.bench.journal
+    board, call = target.board, target.call
+    floor = board.console.floor.taken(call.deadline) if board.console else None
+    with floor or contextlib.nullcontext(lambda: None) as note_typed:
+        wanted = _type(
+            target,
+            data,
+            repr(text) if text is not None else f"hex {hex}",
+            channel,
+            expect,
+            timeout_s,
+        )
+        note_typed()
+        if wanted:
+            return Sent(len(data), [], wait(target, wanted, timeout_s))
+        mark, note = board.mark, old_output(board)
+        target.release()
+        _await_reply(target, mark)
+        return Sent(len(data), waiting.last_lines(call.bench.journal, board, 20, mark), None, note)
+
+
+def _type(
+    target: Target,
+    data: bytes,
+    given: str,
+    channel: int | None,
+    expect: str | None,
+    timeout_s: float,
+) -> waiting.Wanted | None:
+    board = target.board
     by_rtt = channel is not None or (
         not board.console
         and (Source.RTT in board.monitors.all or monitoring.has_unheard_rtt(target))
@@ -77,7 +107,7 @@ def send_console(
     if by_rtt:
         monitoring.start_rtt(target)
     wanted = expectation(target, expect)
-    shown = clipped(printable(repr(text) if text is not None else f"hex {hex}"), 200)
+    shown = clipped(printable(given), 200)
     typed = data.decode(errors="replace")
     has_password = board.linux and board.linux.ear.redacted(typed) != typed
     if has_password or any(_PASSWORD_PROMPT.search(line.text) for line in board.unfinished()[1]):
@@ -86,11 +116,7 @@ def send_console(
         _send_by_rtt(target, channel or 0, data, shown, timeout_s)
     else:
         _send_by_console(target, data, shown)
-    if wanted:
-        return Sent(len(data), [], wait(target, wanted, timeout_s))
-    target.release()
-    _await_reply(target)
-    return Sent(len(data), waiting.last_lines(journal, board, 20, board.mark), None)
+    return wanted
 
 
 def _send_by_console(target: Target, data: bytes, shown: str) -> None:
@@ -114,9 +140,9 @@ def _send_by_rtt(target: Target, number: int, data: bytes, shown: str, timeout_s
     monitoring.send_rtt(target, channel, data, timeout_s)
 
 
-def _await_reply(target: Target) -> None:
+def _await_reply(target: Target, mark: int) -> None:
     board, journal = target.board, target.call.bench.journal
-    journal.wait(journal.changes, 0 if journal.cursor > board.mark + 1 else _REPLY_S)
+    journal.wait(journal.changes, 0 if journal.cursor > mark + 1 else _REPLY_S)
     if board.console:
         board.console.settle()
     if board.monitors.all:

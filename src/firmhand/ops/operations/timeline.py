@@ -52,9 +52,9 @@ class Timeline(Result):
     unordered: list[tuple[int, int]] = field(default_factory=list)  # positions in `events`
 
     @classmethod
-    def of(cls, events: list[Event], cursor: int, more: _More) -> "Timeline":
+    def of(cls, events: list[Event], cursor: int, more: _More, note: str = "") -> "Timeline":
         ordered = order.in_order(events)
-        return cls(ordered, cursor, more, unordered=order.unordered(ordered))
+        return cls(ordered, cursor, more, note, unordered=order.unordered(ordered))
 
     def text(self) -> str:
         boards = {e.board for e in self.events if e.source not in (e.board, Source.OPERATION)}
@@ -65,6 +65,8 @@ class Timeline(Result):
             f"{f'{event.board} ' if event.board in named else ''}{quoted(event)}"
             for position, event in enumerate(self.events)
         ] or [f"Nothing matches. {self.note}".strip()]
+        if self.events and self.note:
+            lines.append(self.note)
         if back:
             lines.append("(~N: unordered; may have come before the N lines above it)")
         if self.more == "earlier":
@@ -98,10 +100,8 @@ def timeline(
     search = Pattern(pattern) if pattern else None
     check_cursor(call, since)
     boards = [b for b in bench.boards.values() if not wanted.boards or b.name in wanted.boards]
-    for each in boards:
-        if each.console and not each.console.is_open:
-            each.listen()
-            each.console.settle()
+    heard = boards if not wanted.sources or Source.CONSOLE in wanted.sources else []
+    shut = " ".join(filter(None, [each.listen_harmlessly() for each in heard]))
     unfinished = [line for each in boards for line in each.unfinished()[1]]
     head, start = journal.cursor, since or 0
     if boot is not None:
@@ -126,10 +126,15 @@ def timeline(
             break
         events.append(event)
     if not events:
-        return Timeline([], head, None, _unheard(boards, wanted))
+        gaps = journal.latest(replace(wanted, kinds=[Kind.GAP]), start, head)
+        lost = [f"Some is missing. {gap.clock} {quoted(gap)}." for gap in itertools.islice(gaps, 1)]
+        return Timeline(
+            [], head, None, " ".join(filter(None, [*lost, _unheard(boards, wanted), shut]))
+        )
     if since is None:
-        return Timeline.of(events[::-1], head, "earlier" if cut else None)
-    return Timeline.of(events, events[-1].cursor or head if cut else head, "later" if cut else None)
+        return Timeline.of(events[::-1], head, "earlier" if cut else None, shut)
+    cursor = events[-1].cursor or head if cut else head
+    return Timeline.of(events, cursor, "later" if cut else None, shut)
 
 
 def _unheard(boards: list[Board], wanted: Filter) -> str:
