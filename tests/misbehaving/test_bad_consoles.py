@@ -15,7 +15,8 @@ from firmhand.client import Client
 from firmhand.client.connection import connect
 from firmhand.console.lines import MAX_LINE_LENGTH
 from firmhand.drivers.streams import read_ahead
-from firmhand.journal.store import Filter
+from firmhand.journal.retention import DROPPED, Retention
+from firmhand.journal.store import Filter, Journal
 from firmhand.model.events import Event
 from tests.support.claude_code import event, hook, status_line
 from tests.support.labs import board_table, eventually
@@ -127,6 +128,22 @@ def test_every_byte_of_a_flood_is_logged_or_counted_as_dropped(lab, plug, small_
     # A line that a gap or our own typing cut in two has gained a line end.
     gained = sum(len(line) + 1 for line in lines) + sum(gaps) - 16 * next(numbers)
     assert 0 <= gained <= len(gaps) + 1
+
+
+@pytest.mark.parametrize("line", ["y", "x" * MAX_LINE_LENGTH], ids=["short", "long"])
+def test_a_flood_pushes_out_only_its_own_lines_and_says_so(tmp_path, line):
+    limits = Retention(kept_events=1000, kept_bytes=1 << 20)
+    precious = [("dut", "operation", "call"), ("dut", "console", "fault")]
+    precious += [("quiet", "console", "line")] * 300
+    with contextlib.closing(Journal(tmp_path / "journal", limits)) as journal:
+        for each in precious:
+            journal.add(*each, "kept")
+        for _ in range(1000):
+            journal.extend([Event(0, 0.0, "dut", "console", "line", line)] * 3)
+        texts = [event.text for event in journal.after(0, Filter(), journal.cursor)]
+    assert texts[: len(precious) + 2] == [*["kept"] * len(precious), DROPPED, line]
+    assert len(precious) + 100 < len(texts) <= 1000
+    assert (tmp_path / "journal").stat().st_size < 1.1 * (1 << 20)
 
 
 def test_a_burst_from_a_server_is_logged_whole(lab, plug, monkeypatch):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from firmhand.console.lines import MAX_LINE_LENGTH, LineSplitter
+from firmhand.journal.retention import DROPPED, Retention
 from firmhand.journal.store import Filter, Journal
 from firmhand.model.errors import FirmhandError
 
@@ -44,12 +45,12 @@ def test_an_endless_line_is_split_and_loses_nothing():
 
 
 def test_the_journal_keeps_the_latest_events_across_a_restart(tmp_path):
-    with contextlib.closing(Journal(tmp_path / "journal", kept_events=100)) as journal:
+    with contextlib.closing(Journal(tmp_path / "journal", Retention(kept_events=100))) as journal:
         for number in range(1000):
             journal.add("dut", "console", "line", str(number))
     with contextlib.closing(Journal(tmp_path / "journal")) as journal:
         texts = [event.text for event in journal.after(0, Filter(), journal.cursor)]
-        assert texts == [str(number) for number in range(900, 1000)]
+        assert texts == [DROPPED, *map(str, range(901, 1000))]
         newest = itertools.islice(journal.latest(Filter(boards=["dut"])), 2)
         assert [event.cursor for event in newest] == [1000, 999]
         assert list(journal.latest(Filter(boards=["' OR 1 --"]))) == []

@@ -6,6 +6,7 @@ waits in a backlog, and `problem` says so. A damaged file is replaced when the d
 
 import contextlib
 import itertools
+import operator
 import sqlite3
 import threading
 import time
@@ -17,13 +18,14 @@ from typing import TypeVar
 from firmhand.journal import database, salvage
 from firmhand.journal.backlog import Backlog
 from firmhand.journal.database import Damaged, Row
+from firmhand.journal.retention import Retention
 from firmhand.model.errors import FirmhandError, file_error
 from firmhand.model.events import OUTPUT, Event, Kind, Source
 from firmhand.model.text import count
 
-KEPT_EVENTS = 2_000_000
 IN_MEMORY = Path(":memory:")
-_EXPIRE_EVERY = 10_000
+_ROWS_AT_ONCE = 128
+_COLUMNS = operator.attrgetter("time", "board", "source", "kind", "text", "lag_s")
 _PAGE = 500
 _RETRY_S = 1.0
 _T = TypeVar("_T")
@@ -63,15 +65,15 @@ class Boot:
 
 
 class Journal:
-    def __init__(self, path: Path, kept_events: int = KEPT_EVENTS) -> None:
-        self._path, self._kept_events = path, kept_events
+    def __init__(self, path: Path, retention: Retention | None = None) -> None:
+        self._path, self._retention = path, retention or Retention()
         self._changed = threading.Condition()
         self._backlog = Backlog()
         self._postponed: list[tuple[str, Row]] = []  # statements about boots
         self._boots: dict[str, dict[int, Boot]] = {}
         self._failure: FirmhandError | None = None  # of the last try to write
         self._retry_s = 0.0
-        self._expired_at = self.changes = self.cursor = 0
+        self.changes = self.cursor = 0
         with self._changed, self._explained():
             self._open()
             self.opened_at = self.cursor - len(self._backlog.events)  # before this run's events
@@ -180,37 +182,28 @@ class Journal:
         try:
             with self._database:
                 last = self._insert(events)
-                self._expire(last)
+                if events:
+                    self._retention.make_room(self._database, last)
         except sqlite3.Error:
             return False
         self.cursor = last
         return True
 
     def _insert(self, events: Sequence[Event], *, keep_cursors: bool = False) -> int:
-        """Gives the last one's cursor."""
-        last = self.cursor
-        for e in events:
-            row = self._database.execute(
-                "INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (
-                    e.cursor if keep_cursors else None,
-                    e.time,
-                    e.board,
-                    e.source,
-                    e.kind,
-                    e.text,
-                    e.lag_s,
-                ),
-            )
-            last = row.lastrowid or 0
+        """Gives the last one's cursor. Each statement lets other threads run and then waits for
+        them, so it takes many rows: a power of two, as SQLite keeps every form compiled."""
+        last, done = self.cursor, 0
+        while left := len(events) - done:
+            rows = min(1 << (left.bit_length() - 1), _ROWS_AT_ONCE)
+            values = [
+                value
+                for e in events[done : done + rows]
+                for value in (e.cursor if keep_cursors else None, *_COLUMNS(e))
+            ]
+            places = ", ".join(["(?, ?, ?, ?, ?, ?, ?)"] * rows)
+            query = f"INSERT OR REPLACE INTO events VALUES {places}"
+            last, done = self._database.execute(query, values).lastrowid or 0, done + rows
         return last
-
-    def _expire(self, last: int) -> None:
-        if last - self._expired_at >= min(_EXPIRE_EVERY, self._kept_events):
-            self._expired_at = last
-            self._database.execute(
-                "DELETE FROM events WHERE cursor <= ?", (last - self._kept_events,)
-            )
 
     def _hold(self, events: Sequence[Event]) -> None:
         for event in events:
