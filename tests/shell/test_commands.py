@@ -8,6 +8,7 @@ import pytest
 
 from firmhand.console.shell.protocol import CURSOR_QUERY, CURSOR_REPORT
 from firmhand.journal.store import Filter
+from firmhand.ops.policy.request import Caller
 from tests.support.labs import eventually
 from tests.support.shells import SHELLS, only_programs
 
@@ -137,6 +138,10 @@ def test_the_timeline_shows_commands_and_output_but_no_framing(lab, console):
     said = [e["text"].removeprefix("board:~# ") for e in events if e["kind"] in ("line", "printed")]
     assert [text for text in said if text.strip()] == ["60", "later", "two"]
     assert "run: echo two" in timeline(lab)
+    job = lab.dispatcher.start("run_command", {"command": "exit 3"}, Caller(allowed={"write"}))
+    job.future.result()
+    assert "running the command" in job.steps
+    assert "run_command ended: exit status 3" in lab.timeline(sources="operation").text
 
 
 @pytest.mark.parametrize("stamp", ["[   42.000001] ", ""])

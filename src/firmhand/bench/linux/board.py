@@ -19,6 +19,7 @@ from firmhand.journal.store import Journal
 from firmhand.model.deadline import TICK_S, Deadline
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind
+from firmhand.model.steps import timed
 
 _FLOOD_S = 0.01  # with bootdelay=0, U-Boot looks for a key only once
 _FLOOD_REST_S = 0.3
@@ -114,6 +115,7 @@ class LinuxBoard:
         with contextlib.suppress(Ended), talk:
             yield talk
 
+    @timed("finding its state")
     def observe(self, deadline: Deadline) -> State:
         """The state, checked by typing where that is safe."""
         self._console.open()
@@ -136,6 +138,7 @@ class LinuxBoard:
     def _may_have_missed_prompt(self) -> bool:
         return self.tracker.has_heard_kernel and self.ear.quiet_s > _BURIED_PROMPT_S
 
+    @timed("logging in")
     def log_in(self, deadline: Deadline) -> None:
         with self._talk(deadline) as talk:
             self._login.perform(talk, self._config())
@@ -144,6 +147,7 @@ class LinuxBoard:
                     "no_answer", "No shell has answered after the login.", "See `timeline`."
                 )
 
+    @timed("waiting for the boot")
     def wait_for_state(self, states: Collection[str], deadline: Deadline) -> State:
         """Logs in where only that leads to one of them. A crash or a hang ends the wait too."""
         self._console.open()
@@ -230,7 +234,8 @@ class LinuxBoard:
         try:
             with Talk(self._console, self.ear, self._config().baud, deadline) as talk:
                 runner = uboot.run if at == State.UBOOT else self._shell.run
-                ran = runner(talk, command, deadline)
+                with timed("running the command"):
+                    ran = runner(talk, command, deadline)
         except Ended as end:
             return Ran(end.ending, crash=end.crash, notes=["The command may not have started."])
         if ran.ending != Ending.REBOOTED:  # or its output is in the journal as the boot's

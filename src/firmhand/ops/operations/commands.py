@@ -99,6 +99,7 @@ def run_command(
         summary = f"exit status {ran.exit_status}{failed}{'' if output else ', no output'}"
     else:
         summary = _SUMMARIES[ran.ending].format(timeout_s=timeout_s)
+    target.call.journal(f"run_command ended: {summary}")
     hidden = ["The login password in the output is hidden."] if data != ran.output else []
     return CommandResult(
         ran.ending,
