@@ -196,6 +196,13 @@ def test_a_watchpoint_names_the_values_and_the_writer(lab, start, board, optimis
     assert re.search(rf"NOTHING.*, read by obey {at('obey')}", answer.text), answer.text
 
 
+def test_a_watchpoint_takes_a_symbol_with_an_offset_in_bytes(lab, start):
+    start()
+    (level,) = lab.evaluate(expressions="settings.level").data["values"]
+    watch = lab.set_breakpoint(at="settings+1", on="write").data["breakpoint"]
+    assert watch["addresses"] == [level["address"]]
+
+
 def test_a_watchpoint_set_while_running_gives_no_wrong_old_value(lab, start):
     start()
     lab.set_breakpoint(at="ticks", on="write")

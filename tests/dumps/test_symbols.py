@@ -37,6 +37,11 @@ def test_find_symbol_opens_no_probe(lab, start_sim):
     assert (inside["name"], inside["offset"]) == ("plant", 5)
     assert "plant" in SOURCE[inside["line"] - 1]
 
+    (part,) = lab.find_symbol(query="plant.valves[1]").data["matches"]
+    assert part["name"] == "plant" and part["offset"] > 0
+    for register in ("GPIOA.ODR", "gpioa.odr.odr5", "0x4001080c"):
+        assert "0x4001080c GPIOA.ODR, register" in lab.find_symbol(query=register).text
+
     cut = lab.find_symbol(query="*_Handler", limit=3)
     assert (len(cut.data["matches"]), cut.data["total"]) == (3, 16)
     for query, words in [

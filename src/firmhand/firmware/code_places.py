@@ -18,7 +18,7 @@ from firmhand.model.memory import Span
 from firmhand.model.text import printable
 
 FILE_AND_LINE = re.compile(r"(.*[^:]):(\d{1,9})")
-_NAME_AND_OFFSET = re.compile(r"(.+?)\s*\+\s*(0[xX][0-9a-fA-F]+|[1-9]\d*)")
+NAME_AND_OFFSET = re.compile(r"(.+?)\s*\+\s*(0[xX][0-9a-fA-F]+|[1-9]\d*)")
 _LINES_SEARCHED = 20
 _MAX_PROLOGUE_BYTES = 128
 _MAX_MARK_LEAD = 4
@@ -35,7 +35,7 @@ def find_code(code: Code, text: str) -> CodePlaces:
     program = code.program
     if line := FILE_AND_LINE.fullmatch(text):
         return _of_line(code, line[1], int(line[2]))
-    offset = _NAME_AND_OFFSET.fullmatch(text)
+    offset = NAME_AND_OFFSET.fullmatch(text)
     name = offset[1] if offset else text
     symbols = program.symbols_named(name)
     starts = [s.address for s in symbols if s.kind != "object" and code.could_be_code(s.address)]

@@ -6,7 +6,7 @@ from typing import Literal
 
 from firmhand.bench.identified import Identified
 from firmhand.config.values import parse_address
-from firmhand.firmware.code_places import find_code
+from firmhand.firmware.code_places import NAME_AND_OFFSET, find_code
 from firmhand.firmware.peripherals.naming import register_name
 from firmhand.firmware.program import Program
 from firmhand.firmware.thumb.code import Code
@@ -60,6 +60,9 @@ class Breakpoint:
 
     def resolve(self, memory: Memory, program: Program, frame: Frame | None = None) -> None:
         address = parse_address(self.at)
+        if self.on in WATCHES and (offset := NAME_AND_OFFSET.fullmatch(self.at)):
+            starts = {symbol.address for symbol in program.symbols_named(offset[1])}
+            address = starts.pop() + int(offset[2], 0) if len(starts) == 1 else None
         if self.on == "execute" and address is None:
             places = find_code(Code(memory, program), self.at)
             self.addresses, self.remark = places.addresses, places.remark

@@ -3,18 +3,23 @@
 import fnmatch
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Annotated
 
 from pydantic import Field
 
+from firmhand.config.values import parse_address
 from firmhand.firmware.code_places import FILE_AND_LINE
 from firmhand.firmware.declarations import declaration_of, image_of, lines_with_code
+from firmhand.firmware.peripherals.naming import register_name
 from firmhand.firmware.program import Place, Program
 from firmhand.firmware.symbols import Symbol
+from firmhand.firmware.values import Scope
+from firmhand.formats.svd import Device
 from firmhand.model.effects import Effect
-from firmhand.model.errors import FirmhandError
+from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.groups import MCU
 from firmhand.model.text import clipped, count, printable, suggestion
 from firmhand.ops.arguments import Location, doc
@@ -33,7 +38,7 @@ _WITH_OFFSET = re.compile(r".*\w\s*\+\s*\d\w*")
 class Found:
     address: int
     name: str | None
-    kind: str  # "function", "object", "label", or "address" where there is no symbol
+    kind: str  # "function", "object", "label", "register", or "address" where there is no symbol
     offset: int = 0
     size: int | None = None
     linker_name: str | None = None
@@ -92,6 +97,8 @@ def find_symbol(
         matches, total, notes = _by_address(program, locate_in(program, query).address)
     else:
         matches, total, notes = _by_name(program, query.removeprefix("&"), limit)
+    if not matches:
+        matches, total, notes = _otherwise(subject, program, query) or (matches, total, notes)
     if total > len(matches):
         notes.append(f"and {total - len(matches):,} more: narrow the query, or raise `limit`.")
     return Symbols(known.warning, matches, total, [*notes, *filter(None, [known.caveat])])
@@ -105,6 +112,32 @@ def _by_address(program: Program, address: int) -> _Matches:
     if image is None:
         return [], 0, [f"0x{address:08x} lies outside every section of the ELF."]
     return [_at(program, address)], 1, _source(program, address)
+
+
+def _otherwise(subject: Subject, program: Program, query: str) -> _Matches | None:
+    """A part of a variable, or a peripheral's register: the rest of the one location syntax."""
+    memory, address = _Unread(subject), parse_address(query)
+    with suppress(FirmhandError):  # what was said of it as a symbol then stands
+        if address is None:
+            address = Scope(memory, program).evaluate(query).address
+        if address is not None and program.image_at(address):
+            return _by_address(program, address)
+        if address is not None and (name := register_name(memory, address)):
+            return [Found(address, name, "register")], 1, ["`read_peripheral` decodes it."]
+    return None
+
+
+@dataclass(frozen=True)
+class _Unread:
+    """Memory that has its SVD, and nothing to read."""
+
+    subject: Subject
+
+    def read(self, address: int, length: int) -> bytes:
+        raise Unreadable(address, "`find_symbol` reads no board")
+
+    def svd(self) -> Device | None:
+        return self.subject.svd()
 
 
 def _by_line(program: Program, file: str, line: int, limit: int) -> _Matches:
