@@ -84,3 +84,9 @@ def test_verifying_part_of_a_binary(lab, shell):
     assert lab.verify_memory(against="table.bin", at=SPARE_RAM, length=8).ok
     (difference,) = lab.verify_memory(against="table.bin", at=SPARE_RAM).data["differences"]
     assert (difference["address"], difference["actual"]) == (SPARE_RAM + 8, b"x".hex())
+    assert lab.verify_memory(at=SPARE_RAM + 1, hex="31 32 33").data["compared_bytes"] == 3
+    wrong = lab.verify_memory(at=SPARE_RAM + 7, hex="37 38 39")
+    assert not wrong.ok and f"{SPARE_RAM + 8:#x}: expected 38, found 78" in wrong.text
+    assert lab.verify_memory(at="loops", hex="00" * 8).data["compared_bytes"] == 8
+    lab.refuses("bad_argument", "verify_memory", hex="31")
+    lab.refuses("bad_argument", "verify_memory", against="table.bin", at=SPARE_RAM, hex="31")

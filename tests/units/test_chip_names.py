@@ -53,6 +53,13 @@ def test_discover_says_what_a_name_means(lab):
     assert "stm32f103rc" in text
 
 
+def test_discover_lists_every_chip_or_a_family(lab):
+    assert {"nrf52840", "rp2040", "stm32f103rc"} < {*lab.discover(kind="chips").data["chips"]}
+    family = lab.discover(query="STM32F4")
+    assert "stm32f429xi" in family.text
+    assert "stm32f103rc" not in family.text and "pack install" not in family.text
+
+
 @pytest.mark.parametrize(
     ("name", "exact"),
     [

@@ -1440,6 +1440,7 @@ class BoardMethods(Device):
         *,
         at: str | int | None = None,
         length: int | str | None = None,
+        hex: str | bytes | None = None,
         dump: FilePath | None = None,
         check: bool = True,
     ) -> results.Verified | results.Changes:
@@ -1449,6 +1450,7 @@ class BoardMethods(Device):
             against: An image or a dump. Default: the board's image.
             at: Where to start, or where a BIN belongs.
             length: In bytes.
+            hex: Or the bytes expected at `at`.
             dump: Read this dump (label or path).
             check: Raise `NotMet` unless the result is `ok`.
         """
@@ -1458,7 +1460,14 @@ class BoardMethods(Device):
                 "verify_memory",
                 results.Verified | results.Changes,
                 check,
-                {"against": against, "at": at, "length": length, "dump": dump, "board": self.name},
+                {
+                    "against": against,
+                    "at": at,
+                    "length": length,
+                    "hex": hex,
+                    "dump": dump,
+                    "board": self.name,
+                },
             ),
         )
 

@@ -851,6 +851,7 @@ class Discovery(Result):
     problems: list[str]
     instruments: dict[str, str] | None
     notes: list[str]
+    chips: list[str] | None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -4,12 +4,14 @@ ArduinoButtonMonitorMCP. These are not aliases: their arguments and their effect
 _REPLACING = {
     "`status`": """get_target_info get_core_status get_probe_info list_breakpoints list_watchpoints
         list_flash_breakpoints get_gdb_server_status get_jlink_gdb_server_status serial_get_state
-        serial_get_metrics""",
+        serial_get_metrics list_conditional_breakpoints""",
     '`status(show="config")`': "get_runtime_config get_config serial_get_config",
     '`status(show="memory")`': "read_memory_map",
     '`status(show="policy")`': "list_tool_safety",
     '`discover(kind="probes")`': "list_connected_probes list_probes",
-    '`discover(kind="chips", query)`': "match_chip_name list_supported_targets pack_diagnose",
+    '`discover(kind="chips")`': "list_supported_targets",
+    '`discover(kind="chips", query)`': "match_chip_name pack_diagnose",
+    "`configure(pack)`, or run firmhand pack install PART in a shell": "pack_install",
     '`discover(kind="projects")`': "discover_keil_projects",
     '`discover(kind="support")`': "list_validation_records",
     "`configure`, or edit firmhand.toml: an edit applies at the next call": """update_config
@@ -82,12 +84,13 @@ _REPLACING = {
     '`read_registers(groups=["cycles"])`': "read_cycle_counter",
     "`read_memory(at, length, format)`": "probe_read_memory dump_memory",
     "`read_memory(at, length, find)`": "memory_find",
-    "`verify_memory(against)`": "compare_elf_to_flash verify_flash",
+    "`verify_memory(against)`": "compare_elf_to_flash",
+    "`verify_memory(at, hex)`": "verify_flash",
     "`verify_memory(against)` with the label from `save_dump`": "memory_diff",
     "`evaluate(expressions)`": "read_symbol_value",
     "`backtrace`": "dwarf_backtrace",
     "`backtrace(locals=true)`": "get_locals read_stopped_context",
-    "`backtrace(task)`": "rtos_task_context",
+    "`backtrace(task)`": "rtos_task_context rtos_switch_context",
     "`find_symbol(query)`": "elf_addr_to_source elf_list_functions elf_symbol_info",
     "`read_peripheral`": "svd_list_peripherals list_peripherals",
     "`read_peripheral(name, describe=true)`": "svd_get_registers",

@@ -78,7 +78,7 @@ def match_chip(name: str, targets: Collection[str]) -> ChipMatch:
     part = plain_name(name)
     plain = {plain_name(target): target for target in sorted(targets)}
     if not part:
-        return ChipMatch(None, [], [])
+        return ChipMatch(None, [], [] if name else list(plain.values()))  # "" is like them all
     exact = _exact(part, plain)
     family = _ST_STYLE_LINE.match(part) or _FAMILY.match(part)
     near = [

@@ -22,6 +22,7 @@ from firmhand.ops.call import Call
 ChipName = Annotated[str, Field(max_length=100)]
 
 _RAM = re.compile(r"(\w+)\s*[:,+ ]\s*(0x[0-9a-f]+|\d+)\s*(?:([km])(?:i?b)?)?", re.I)
+_CHIPS_LISTED = 250
 _MULTIPLES = {"": 1, "k": 1 << 10, "m": 1 << 20}
 _OR_FILES = "or give `configure` a `pack`, or `flm` and `ram`"
 
@@ -29,6 +30,30 @@ _OR_FILES = "or give `configure` a `pack`, or `flm` and `ram`"
 def look_up(name: str, backend: str = "pyocd") -> tuple[ChipMatch, list[str]]:
     match, _, lines = _examine(kept_chips.or_kept(ChipFiles(name)), backend)
     return match, lines
+
+
+def is_a_family(name: str, match: ChipMatch) -> bool:
+    """As stm32f4, which begins the names of several chips and is none itself."""
+    begun = [each for each in (*match.near, *match.similar) if _begins(each, name)]
+    return not match.exact and len(begun) > 1
+
+
+def list_chips(start: str) -> tuple[list[str], list[str]]:
+    """The names, and what to say of them."""
+    with catalogue() as chips:
+        names = [each for each in chips.match_chip("").similar if _begins(each, start)]
+    begin = f" that begin with {printable(start)}" if start else ""
+    rest = len(names) - _CHIPS_LISTED
+    return names, [
+        f"pyOCD and its installed packs have {len(names):,} chips{begin}: "
+        + printable(" ".join(names[:_CHIPS_LISTED])),
+        *[f"and {rest:,} more: give the start of a name as `query`."] * (rest > 0),
+        "Give a whole part number to see whether it is one of these, or needs its pack.",
+    ]
+
+
+def _begins(name: str, start: str) -> bool:
+    return plain_name(name).startswith(plain_name(start))
 
 
 def _examine(files: ChipFiles, backend: str) -> tuple[ChipMatch, ChipReport | None, list[str]]:

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 from firmhand import system
 from firmhand.bench.discovery import PortInfo, catalogue, find_local_instruments, find_ports
 from firmhand.config.values import AnyCase
+from firmhand.model.chips import plain_name
 from firmhand.model.effects import Effect
 from firmhand.model.probe import ChipMatch, ProbeInfo
-from firmhand.ops.arguments import bad_argument, doc
+from firmhand.ops.arguments import doc
 from firmhand.ops.building.keil_projects import Projects, list_projects
 from firmhand.ops.call import Call
-from firmhand.ops.mcu.chips import ChipName, look_up
+from firmhand.ops.mcu.chips import ChipName, is_a_family, list_chips, look_up
 from firmhand.ops.places import Places, list_places
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.support import Support, support
@@ -31,6 +32,7 @@ class Discovery(Result):
     problems: list[str] = field(default_factory=list)
     instruments: dict[str, str] | None = None  # descriptions, by address
     notes: list[str] = field(default_factory=list)
+    chips: list[str] | None = None  # all of them, or a family's
 
     def text(self) -> str:
         lines = list(self.notes)
@@ -69,11 +71,7 @@ def discover(
     if kind == "places":
         return list_places(call, query)
     if kind == "chips" or (query and kind is None):
-        if not query:
-            raise bad_argument("Give the chip's part number, or the start of it, as `query`.")
-        backends = {board.config.backend for board in call.bench.boards.values()}
-        match, notes = look_up(query, backends.pop() if len(backends) == 1 else "pyocd")
-        return Discovery(query, chip=match, notes=notes)
+        return _chips(call, query)
     wanted = query.lower()
     ports = [port for port in find_ports() if wanted in f"{port.device} {port.description}".lower()]
     if kind == "ports":
@@ -91,3 +89,14 @@ def discover(
                 probes |= {probe.id: probe for probe in backend.find_probes(named).probes}
     matching = [probe for probe in probes.values() if wanted in str(probe).lower()]
     return Discovery(query, matching, None if kind else ports, problems=listing.problems)
+
+
+def _chips(call: Call, query: str) -> Discovery:
+    match = None
+    if plain_name(query):
+        backends = {board.config.backend for board in call.bench.boards.values()}
+        match, notes = look_up(query, backends.pop() if len(backends) == 1 else "pyocd")
+        if not is_a_family(query, match):
+            return Discovery(query, chip=match, notes=notes)
+    names, notes = list_chips(query)
+    return Discovery(query, chip=match, notes=notes, chips=names)

@@ -12,6 +12,7 @@ from firmhand.model.groups import MCU
 from firmhand.model.memory import ADDRESS_SPACE, Segment, Span, differences
 from firmhand.model.text import count
 from firmhand.ops.arguments import (
+    HexBytes,
     Length,
     Location,
     PathText,
@@ -82,8 +83,11 @@ def verify_memory(
     *,
     at: Annotated[Location | None, doc("Where to start, or where a BIN belongs.")] = None,
     length: Annotated[Length | None, doc("In bytes.")] = None,
+    hex: Annotated[HexBytes | None, doc("Or the bytes expected at `at`.")] = None,
 ) -> Verified | Changes:
     """Compare memory with an image, or list the variables changed since a dump. Never halts."""
+    if hex is not None and (against or length or not at):
+        raise bad_argument("`hex` needs `at`, and takes no `against` or `length`.")
     start = locate(subject, at) if at else None
     if length and not start:
         raise bad_argument("`length` needs `at`.")
@@ -93,7 +97,12 @@ def verify_memory(
     call = subject.call
     if against and _is_dump(call, against):
         return changes_since(Saved(call, against), subject, window)
-    image, program = _reference(subject, against, start.address if start else None)
+    if hex is not None and start:
+        window = start.span(len(data := bytes.fromhex(hex)))
+        image = Image("the given bytes", (Segment(start.address, data),))
+        program = subject.firmware().program
+    else:
+        image, program = _reference(subject, against, start.address if start else None)
     expected = within(image.segments, window)
     if not expected:
         raise bad_argument(f"{image.name} has nothing at 0x{window.start:08x} to compare.")
