@@ -141,7 +141,7 @@ def nested(depth, **facts):
     ("content", "said"),
     [
         (b"", "is empty"),
-        (PLAIN[:-20], "not well-formed"),
+        (PLAIN[:-20], "cannot be read as XML"),
         (gzip.compress(PLAIN), "not an SVD"),
         (PLAIN.decode().encode("utf-16-le"), "byte-order mark"),
         (b"<html/>", "does not describe a <device>"),
@@ -171,5 +171,5 @@ def test_a_bad_file_is_refused_with_the_cause(content, said):
 @pytest.mark.parametrize("pack", [bytes, lzma.compress, lambda xml: zipped(**{"a.svd": xml})])
 def test_nothing_unpacks_past_the_limit(monkeypatch, pack):
     monkeypatch.setattr(files, "MAX_SVD_BYTES", 1 << 20)
-    with pytest.raises(FirmhandError, match="over the limit of 1 MiB"):
+    with pytest.raises(FirmhandError, match="larger than the limit of 1 MiB"):
         read_svd(pack(PLAIN + b" " * (1 << 20)))

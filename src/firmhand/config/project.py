@@ -37,6 +37,7 @@ from firmhand.config.values import (
     OneOrMany,
     explain,
 )
+from firmhand.model.bounds import Unusable, read_bounded
 from firmhand.model.chips import first_clock_hz
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Source, stream_of
@@ -46,6 +47,7 @@ from firmhand.model.toml_text import toml_document, toml_text
 
 FORMAT = 1
 MAX_FILE_BYTES = 1 << 20
+MAX_DEVICES = 256  # of each kind: every one has threads of its own
 _SCHEMES = ("tcp", "telnet", "rfc2217")
 
 
@@ -198,8 +200,8 @@ class UserConfig(Table):
 
 class ProjectConfig(UserConfig):
     rpc_port: Port | None = None
-    boards: dict[BoardName, BoardConfig] = {}
-    instruments: dict[BoardName, InstrumentConfig] = {}
+    boards: Annotated[dict[BoardName, BoardConfig], Field(max_length=MAX_DEVICES)] = {}
+    instruments: Annotated[dict[BoardName, InstrumentConfig], Field(max_length=MAX_DEVICES)] = {}
 
     @model_validator(mode="after")
     def _has_no_name_twice(self) -> Self:
@@ -240,9 +242,10 @@ def read_bytes(path: Path) -> bytes:
     """A missing file says as much as an empty one."""
     if not path.exists():
         return b""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise invalid(path, f"It is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
-    return path.read_bytes()
+    try:
+        return read_bounded(path, MAX_FILE_BYTES)
+    except Unusable as problem:
+        raise invalid(path, f"It {problem}.") from None
 
 
 def read_text(path: Path) -> str:

@@ -19,6 +19,7 @@ from firmhand.model.bounds import Unusable, byte_size, check_count, read_bounded
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import ADDRESS_SPACE, Segment, Span
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import no_file
 
 ELF_MAGIC = b"\x7fELF"
 MAX_ELF_BYTES = 512 << 20
@@ -108,11 +109,7 @@ class ElfFile:
                 "bad_image", f"{_shown(path)} {problem}.", "Check that this is the firmware."
             ) from None
         except (FileNotFoundError, NotADirectoryError) as error:
-            raise FirmhandError(
-                "file_not_found",
-                f"There is no file {_shown(path)}.",
-                "Build the firmware, or correct the path.",
-            ) from error
+            raise no_file(path, str(path), "Build the firmware, or correct the path.") from error
         except OSError as error:
             raise FirmhandError(
                 "bad_image",

@@ -10,10 +10,11 @@ from pathlib import Path
 import bincopy
 
 from firmhand.formats.elf import ELF_MAGIC, ElfFile
+from firmhand.formats.hex_records import read_records
+from firmhand.model.bounds import Unusable, read_bounded
 from firmhand.model.decoding import decoded, plain_lines
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import ADDRESS_SPACE, Segment
-from firmhand.model.text import printable
 from firmhand.model.typing_slips import no_file
 
 MAX_IMAGE_BYTES = 128 << 20
@@ -68,12 +69,14 @@ def read_image(
     if head.startswith(ELF_MAGIC) or suffix in _ELF_SUFFIXES:
         elf = ElfFile.read(path)
         image = Image(name, tuple(elf.load_segments), elf)
-    elif path.stat().st_size > MAX_IMAGE_BYTES:
-        raise _bad(name, f"is larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
-    elif suffix in _HEX_SUFFIXES + _SREC_SUFFIXES or _RECORD.match(decoded(head)):
-        image = Image(name, _read_records(path, name))
     else:
-        return _binary(path, name, address, head)
+        try:
+            content = read_bounded(path, MAX_IMAGE_BYTES)
+            if suffix not in _HEX_SUFFIXES + _SREC_SUFFIXES and not _RECORD.match(decoded(head)):
+                return _binary(path, name, address, content)
+            image = Image(name, read_records(plain_lines(decoded(content))))
+        except Unusable as problem:
+            raise _bad(name, str(problem)) from None
     if not only_for_bin and address not in (None, image.segments[0].start):
         raise FirmhandError(
             "bad_argument",
@@ -90,9 +93,9 @@ def as_intel_hex(segments: Iterable[Segment]) -> bytes:
     return str(binary.as_ihex(number_of_data_bytes=16)).encode()
 
 
-def _binary(path: Path, name: str, address: int | None, head: bytes) -> Image:
+def _binary(path: Path, name: str, address: int | None, content: bytes) -> Image:
     for magic, kind in _CONTAINERS.items():
-        if head.startswith(magic) and path.suffix.lower() != ".bin":
+        if content.startswith(magic) and path.suffix.lower() != ".bin":
             raise _bad(
                 name, f"is {kind}", "Give the ELF, HEX, S-record or BIN that it was made of."
             )
@@ -103,35 +106,7 @@ def _binary(path: Path, name: str, address: int | None, head: bytes) -> Image:
             "belongs.",
             'Give `address`, such as "0x08000000", or flash the ELF.',
         )
-    return Image(name, (Segment(address, path.read_bytes()),))
-
-
-def _read_records(path: Path, name: str) -> tuple[Segment, ...]:
-    lines = plain_lines(decoded(path.read_bytes())).upper().split("\n")
-    records = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
-    if not records:
-        raise _bad(name, "is empty")
-    is_hex = records[0][1].startswith(":")
-    unpack = bincopy.unpack_ihex if is_hex else bincopy.unpack_srec
-    data_records = 0
-    for number, record in records:
-        try:
-            kind, value, _, _ = unpack(record)
-        except (bincopy.Error, ValueError, IndexError) as error:
-            how = "is truncated" if number == records[-1][0] else "is damaged"
-            raise _bad(name, f"{how} at line {number}: {printable(str(error))[:120]}") from None
-        if kind in ("5", "6") and value != data_records:
-            raise _bad(name, f"counts {value} records at line {number}, but has {data_records}")
-        data_records += kind in ("1", "2", "3")
-    # The library accepts a file that was cut off between two lines.
-    if kind not in (bincopy.IHEX_END_OF_FILE, "5", "6", "7", "8", "9"):
-        raise _bad(name, "is truncated: it has no end record")
-    binary = bincopy.BinFile()
-    try:
-        (binary.add_ihex if is_hex else binary.add_srec)("\n".join(line for _, line in records))
-    except (bincopy.Error, ValueError) as error:
-        raise _bad(name, f"has records that overlap or cannot be used ({error})") from None
-    return tuple(Segment(part.address, bytes(part.data)) for part in binary.segments)
+    return Image(name, (Segment(address, content),))
 
 
 def _bad(name: str, problem: str, next_step: str = _EXPORT_AGAIN) -> FirmhandError:

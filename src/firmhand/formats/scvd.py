@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from firmhand.model.decoding import decoded_xml
+from firmhand.formats.xml_reader import parse_xml
+from firmhand.model.bounds import Unusable, read_bounded
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import clipped, printable
 
@@ -67,21 +67,13 @@ def read_scvd(paths: Sequence[Path]) -> Scvd:
     return scvd
 
 
-class _Builder(ElementTree.TreeBuilder):
-    def doctype(self, name: str, pubid: str | None, system: str | None) -> None:
-        raise ElementTree.ParseError("it has a DOCTYPE, whose entities could expand without bound")
-
-
 def _parse(path: Path) -> Element:
     if not path.is_file():
         raise _bad(path, "is not a file")
-    if path.stat().st_size > MAX_SCVD_BYTES:
-        raise _bad(path, f"is larger than {MAX_SCVD_BYTES >> 20} MiB")
     try:
-        parser = ElementTree.XMLParser(target=_Builder())
-        root = ElementTree.fromstring(decoded_xml(path.read_bytes()), parser)
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise _bad(path, f"cannot be read as XML: {error}") from None
+        root = parse_xml(read_bounded(path, MAX_SCVD_BYTES))
+    except Unusable as problem:
+        raise _bad(path, str(problem)) from None
     if root.tag != "component_viewer":
         raise _bad(path, "is XML, but not a <component_viewer>")
     return root

@@ -11,6 +11,9 @@ from firmhand.model.typing_slips import WINDOWS_PATHS, lookalike
 # Comments may be in any code page: their bytes pass through as they are.
 KEEP_BYTES = "surrogateescape"
 KEPT_BYTE = re.compile("[\udc80-\udcff]")
+MAX_KEY_PARTS = 64  # tomllib's time and memory grow with their square
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"\.(?:{_KEY_PART}\.){{{MAX_KEY_PARTS - 1}}}")
 _NOT_UTF8 = "is not UTF-8 text; save the file with that encoding"
 _CAUSES = {
     r"\0": "is partly UTF-16, as PowerShell's >> appends it; save the file as UTF-8",
@@ -33,6 +36,8 @@ def toml_text(content: bytes) -> str:
 
 def toml_document(text: str) -> dict[str, Any]:
     """No message quotes a line, which may hold a password."""
+    if _LONG_KEY.search(text):
+        raise ValueError(f"It has a key of more than {MAX_KEY_PARTS} parts")
     try:
         document = tomllib.loads(text)
         if KEPT_BYTE.search(text):

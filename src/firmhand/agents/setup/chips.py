@@ -1,7 +1,6 @@
 """Which chip a folder's files name. The surest kind of file that names any decides."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from firmhand.agents.setup.builds import Build
 from firmhand.agents.setup.folder import Folder, text_of
 from firmhand.agents.setup.toolchains import cargo_settings
 from firmhand.model.chips import plain_name
+from firmhand.model.toml_text import toml_document
 
 Clue = tuple[str, Path]
 
@@ -60,12 +60,12 @@ def _in_settings(folder: Folder) -> Iterator[Clue]:
             yield from [(values[key], path) for key in _IOC_KEYS if key in values][:1]
     for path in folder.named("embed.toml"):
         with folder.reading(path):
-            profiles = tomllib.loads(text_of(path)).values()
+            profiles = toml_document(text_of(path)).values()
             chips = (profile.get("general", {}).get("chip") for profile in profiles)
             yield from ((str(chip), path) for chip in chips if chip)
     for manifest in folder.named("cargo.toml"):
         with folder.reading(path := cargo_settings(manifest.parent)):
-            for target in tomllib.loads(text_of(path)).get("target", {}).values():
+            for target in toml_document(text_of(path)).get("target", {}).values():
                 runner = target.get("runner", "")
                 line = runner if isinstance(runner, str) else " ".join(runner)
                 yield from ((chip, path) for chip in re.findall(r"--chip[ =]+(\w+)", line))

@@ -4,7 +4,6 @@ import configparser
 import json
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from firmhand.agents.setup.cmake import cmake
 from firmhand.agents.setup.folder import Folder, is_firmware, text_of
 from firmhand.formats.keil.projects import read_targets
 from firmhand.formats.keil.xml import read_xml
+from firmhand.model.toml_text import toml_document
 
 _ST_BOARD = re.compile(r"(?:stm32|_)((?:[cfghlu]\d|w[bl])\w\w[a-z][0-9a-z])(?![a-z]{2})", re.I)
 _OTHER_BOARD = re.compile(r"nrf5\d{4}|rp2040|rp2350", re.I)
@@ -118,8 +118,8 @@ def cargo_settings(place: Path) -> Path:
 
 
 def _cargo(folder: Folder, manifest: Path) -> Iterator[Build]:
-    place, crate = manifest.parent, tomllib.loads(text_of(manifest))
-    build = tomllib.loads(text_of(cargo_settings(place))).get("build", {})
+    place, crate = manifest.parent, toml_document(text_of(manifest))
+    build = toml_document(text_of(cargo_settings(place))).get("build", {})
     outputs = place / build.get("target-dir", "target")
     has_default = isinstance(build.get("target"), str)
     triples = [build["target"]] if has_default else [each.name for each in outputs.glob("thumb*")]

@@ -18,7 +18,7 @@ MAX_SCRIPT_BYTES = 1 << 20
 MAX_LINE_LETTERS = 16_384
 MAX_STEPS = 10_000
 MAX_INSTRUCTIONS = 10_000
-MAX_WAIT_MS = 300_000
+MAX_WAIT_S = 300
 
 _JLINK_WORDS = set(jlink.COMMANDS)
 _OPENOCD_WORDS = {name.split()[0] for name in openocd.COMMANDS} | openocd.CONTROL_FLOW
@@ -152,8 +152,8 @@ def _check_totals(script: list[Step]) -> None:
         action = step.action
         waited_ms += action.ms if isinstance(action, steps.Sleep | steps.WaitHalt) else 0
         instructions += action.count if isinstance(action, steps.SingleStep) else 0
-        if waited_ms > MAX_WAIT_MS:
-            raise BadLine(step.line, f"a script may wait at most {MAX_WAIT_MS // 1000} s in all")
+        if waited_ms > MAX_WAIT_S * 1000:
+            raise BadLine(step.line, f"a script may wait at most {MAX_WAIT_S} s in all")
         if instructions > MAX_INSTRUCTIONS:
             raise BadLine(step.line, f"a script may step at most {MAX_INSTRUCTIONS:,} instructions")
 

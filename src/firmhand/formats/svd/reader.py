@@ -9,15 +9,18 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from firmhand.formats.svd.device import Device, Field, Interrupt, Peripheral, Register
-from firmhand.formats.svd.files import BadSvd, xml_of
+from firmhand.formats.svd.files import bad_svd, xml_of
 from firmhand.formats.svd.tree import MAX_DEPTH, Node, parse_device, parse_number
+from firmhand.model.bounds import Unusable, check_count
 from firmhand.model.memory import ADDRESS_SPACE
 from firmhand.model.text import printable
 
 MAX_ELEMENTS = 250_000  # peripherals, clusters and registers, with arrays unrolled
 MAX_FIELDS = 1024  # of one register
+MAX_DETAILS = 2_000_000  # fields and named values, of all the registers that are looked into
 _MAX_REGISTER_BITS = 1024
 _MAX_NAME_LENGTH = 128
+_KEPT_DESCRIPTION, _KEPT_ARRAY_DESCRIPTION = 8000, 1000  # each element has a copy of the latter
 _MAX_VALUES_OF_A_PATTERN = 256
 _BIT_RANGE = re.compile(r"\[\s*(\d{1,4})\s*(?::\s*(\d{1,4})\s*)?\]")
 _PATTERN = re.compile(r"(?:#|0b)([01x]{1,64})")
@@ -56,36 +59,43 @@ class _Inherited:
 class _Reader:
     def __init__(self, file_name: str) -> None:
         self._file_name = file_name
-        self._elements = 0
+        self._elements = self._details = 0
         self._members: dict[tuple[Node, _Inherited], tuple[_Inherited, int, _LoadFields]] = {}
 
     def checked(self, load: Callable[[], _Loaded]) -> _Loaded:
         try:
             return load()
-        except BadSvd as problem:
-            raise problem.about(self._file_name) from None
+        except Unusable as problem:
+            raise bad_svd(self._file_name, problem) from None
         except RecursionError:
-            raise BadSvd("is nested too deeply").about(self._file_name) from None
+            raise bad_svd(self._file_name, "is nested too deeply") from None
 
     def device(self, xml: bytes) -> Device:
         root = parse_device(xml)
         inherited = _Inherited().within(root)
         peripherals = [
             self._peripheral(node, name, index, offset, inherited)
-            for node in root.members()
+            for node in self._counted(root.members())
             # Maxim's MAX32665 file has one whose base has a digit too many.
             if node.tag == "peripheral" and node.required("baseAddress") < ADDRESS_SPACE
             for name, index, offset in self._instances(node)
         ]
         if not peripherals:
-            raise BadSvd("describes no peripheral")
+            raise Unusable("describes no peripheral")
         return Device(printable(root.name), self._file_name, tuple(peripherals), xml)
 
+    def _count(self, elements: int) -> None:
+        self._elements += elements
+        check_count(self._elements, MAX_ELEMENTS, "registers, clusters, peripherals and interrupts")
+
+    def _counted(self, nodes: list[_Loaded]) -> list[_Loaded]:
+        self._count(len(nodes))
+        return nodes
+
     def _instances(self, node: Node) -> Iterator[tuple[str, str, int]]:
-        for name, index, offset in node.instances():
-            self._elements += 1
-            if self._elements > MAX_ELEMENTS:
-                raise BadSvd(f"describes more than {MAX_ELEMENTS:,} registers")
+        """The node itself has been counted, even as an array of nothing."""
+        for position, (name, index, offset) in enumerate(node.instances()):
+            self._count(position > 0)
             yield _name(name), index, offset
 
     def _peripheral(
@@ -94,7 +104,7 @@ class _Reader:
         base = node.required("baseAddress") + offset
         interrupts = tuple(
             Interrupt(_name(each.findtext("name", "")), number)
-            for each in node.element.iterfind("interrupt")
+            for each in self._counted(node.element.findall("interrupt"))
             if (number := parse_number(each.findtext("value", ""))) is not None
         )
 
@@ -113,7 +123,7 @@ class _Reader:
         if len(clusters) > MAX_DEPTH:
             raise holder.problem(f"that is nested in more than {MAX_DEPTH} others")
         taken: set[str] = set()
-        for node in holder.members():
+        for node in self._counted(holder.members()):
             inherited, offset_in_holder, fields = self._member(node, outer)
             start = base + offset_in_holder
             for name, index, offset in self._instances(node):
@@ -136,8 +146,9 @@ class _Reader:
 
     def _lazy_fields(self, register: Node, access: str) -> _LoadFields:
         def load() -> tuple[Field, ...]:
-            nodes = (node for node in register.members() if node.tag == "field")
-            every = (each for node in nodes for each in _fields(node, register, access))
+            self._count_details(len(members := register.members()))
+            nodes = (node for node in members if node.tag == "field")
+            every = (each for node in nodes for each in self._fields(node, register, access))
             fields = list(islice(every, MAX_FIELDS + 1))
             if len(fields) > MAX_FIELDS:
                 raise register.problem(f"with more than {MAX_FIELDS:,} fields")
@@ -145,6 +156,45 @@ class _Reader:
 
         shared = functools.cache(load)  # among the elements of an array
         return lambda: self.checked(shared)
+
+    def _count_details(self, details: int) -> None:
+        self._details += details
+        check_count(self._details, MAX_DETAILS, "fields and named values")
+
+    def _fields(self, node: Node, register: Node, access: str) -> Iterator[Field]:
+        low, width = _bits(node)
+        if not 0 <= width <= _MAX_REGISTER_BITS or low > _MAX_REGISTER_BITS:
+            raise node.problem("whose bits lie in no register")
+        on_read, on_write = (self._value_names(node, usage) for usage in ("read", "write"))
+        for position, (name, index, offset) in enumerate(node.instances()):
+            if offset > _MAX_REGISTER_BITS:
+                raise node.problem("whose bits lie in no register")
+            self._count_details(position > 0)
+            yield Field(
+                _name(name),
+                low + offset,
+                width,
+                _access(node) or access,
+                node.text("modifiedWriteValues") or register.text("modifiedWriteValues"),
+                node.text("readAction"),
+                _description(node, index),
+                on_read,
+                on_write,
+            )
+
+    def _value_names(self, field: Node, usage: str) -> dict[int, str]:
+        names: dict[int, str] = {}
+        self._count_details(len(sets := field.members()))
+        for values in sets:
+            if usage not in (values.text("usage") or "read-write"):
+                continue
+            for each in (e for node in values.lineage for e in node.element):
+                name = each.tag == "enumeratedValue" and _name(each.findtext("name", ""))
+                numbers = list(_values(each.findtext("value", ""))) if name else []
+                self._count_details(len(numbers) or 1)
+                for number in numbers:
+                    names.setdefault(number, name or "")
+        return names
 
 
 def _register(
@@ -173,54 +223,20 @@ def _register(
     )
 
 
-def _fields(node: Node, register: Node, access: str) -> Iterator[Field]:
-    low, width = _bits(node)
-    if not 0 <= width <= _MAX_REGISTER_BITS or low > _MAX_REGISTER_BITS:
-        raise node.problem("whose bits lie in no register")
-    for name, index, offset in node.instances():
-        if offset > _MAX_REGISTER_BITS:
-            raise node.problem("whose bits lie in no register")
-        yield Field(
-            _name(name),
-            low + offset,
-            width,
-            _access(node) or access,
-            node.text("modifiedWriteValues") or register.text("modifiedWriteValues"),
-            node.text("readAction"),
-            _description(node, index),
-            _value_names(node, "read"),
-            _value_names(node, "write"),
-        )
-
-
 def _bits(field: Node) -> tuple[int, int]:
     """The lowest bit and the width, from the first node that gives them in any of three forms."""
     for node in field.lineage:
-        if node.element.find("bitOffset") is not None:
+        if "bitOffset" in node.own_tags:
             width = field.number("bitWidth")
             return field.required("bitOffset"), 1 if width is None else width
-        if node.element.find("lsb") is not None:
+        if "lsb" in node.own_tags:
             ends = field.required("lsb"), field.required("msb")
-        elif match := _BIT_RANGE.fullmatch(node.element.findtext("bitRange", "").strip()):
+        elif match := _BIT_RANGE.fullmatch(node.own_texts.get("bitRange", "")):
             ends = int(match[1]), int(match[2] or match[1])
         else:
             continue
         return min(ends), max(ends) - min(ends) + 1
     raise field.problem("that does not say which bits it has")
-
-
-def _value_names(field: Node, usage: str) -> dict[int, str]:
-    names: dict[int, str] = {}
-    for values in field.members():
-        if usage not in (values.text("usage") or "read-write"):
-            continue
-        for each in (
-            e for node in values.lineage for e in node.element.iterfind("enumeratedValue")
-        ):
-            if name := _name(each.findtext("name", "")):
-                for value in _values(each.findtext("value", "")):
-                    names.setdefault(value, name)
-    return names
 
 
 def _values(text: str) -> Iterator[int]:
@@ -243,9 +259,11 @@ def _name(text: str) -> str:
 
 
 def _description(node: Node, index: str) -> str:
-    return _one_line(node.text("description") or "").replace("%s", _name(index) or "%s")
+    if "%s" in (text := _one_line(node.text("description") or "")) and index:
+        return text[:_KEPT_ARRAY_DESCRIPTION].replace("%s", _name(index))[:_KEPT_ARRAY_DESCRIPTION]
+    return text
 
 
-@functools.lru_cache(256)
+@functools.lru_cache(4096)
 def _one_line(text: str) -> str:
-    return printable(" ".join(text.replace("\\n", " ").split()))
+    return printable(" ".join(text[:_KEPT_DESCRIPTION].replace("\\n", " ").split()))

@@ -6,18 +6,18 @@ Fields are nine tenths of a file, so each register's stay text until somebody as
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from firmhand.formats.svd.files import BadSvd
-from firmhand.model.decoding import decoded_xml
+from firmhand.formats.xml_reader import parse_xml, xml_text
+from firmhand.model.bounds import Unusable
 from firmhand.model.text import clipped
 
 MAX_DEPTH = 32  # of clusters, and of a chain of `derivedFrom`
 MAX_ARRAY_LENGTH = 1 << 16
 _QUOTED_LENGTH = 60
+_KEPT_NAME_LENGTH = 1024
 _FIELDS_TAG = re.compile(
-    rb"<(?:(/?)fields>|!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z))", flags=re.DOTALL
+    r"<(?:(/?)fields>|!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z))", flags=re.DOTALL
 )
 _NUMBER = re.compile(r"\+?(?:0x([0-9a-f]{1,128})|(?:#|0b)([01]{1,512})|(\d{1,40}))([kmg]?)u?l{0,2}")
 _INDEX_RANGE = re.compile(r"(\d{1,9})\s*-\s*(\d{1,9})|([A-Za-z])\s*-\s*([A-Za-z])")
@@ -35,22 +35,28 @@ def parse_number(text: str) -> int | None:
 
 
 class Node:
-    def __init__(self, element: Element, parent: "Node | None", set_aside: list[bytes]) -> None:
+    def __init__(self, element: Element, parent: "Node | None", set_aside: dict[str, str]) -> None:
         self.element, self.parent, self._set_aside = element, parent, set_aside
         self.tag = element.tag
-        self.name = (element.findtext("name") or "").strip()
+        self.name = (element.findtext("name") or "").strip()[:_KEPT_NAME_LENGTH]
 
-    def problem(self, what: str) -> BadSvd:
+    def problem(self, what: str) -> Unusable:
         name = clipped(self.name, _QUOTED_LENGTH)
-        return BadSvd(f"has a {self.tag}{f' `{name}`' if name else ''} {what}")
+        return Unusable(f"has a {self.tag}{f' `{name}`' if name else ''} {what}")
 
     def text(self, tag: str) -> str | None:
-        return self._texts.get(tag)
+        for node in self.lineage:
+            if text := node.own_texts.get(tag):
+                return text
+        return None
 
     @cached_property
-    def _texts(self) -> dict[str, str]:
-        children = (child for node in reversed(self.lineage) for child in node.element)
-        return {child.tag: text for child in children if (text := (child.text or "").strip())}
+    def own_texts(self) -> dict[str, str]:
+        return {child.tag: text for child in self.element if (text := (child.text or "").strip())}
+
+    @cached_property
+    def own_tags(self) -> set[str]:
+        return {child.tag for child in self.element}
 
     def number(self, tag: str) -> int | None:
         if (text := self.text(tag)) is None:
@@ -70,8 +76,10 @@ class Node:
         nodes = [self]
         while base := nodes[-1]._base():
             nodes.append(base)
-            if len(nodes) > MAX_DEPTH:
-                raise self.problem("that is derived from itself, or through too many others")
+            if len(nodes) - 1 > MAX_DEPTH:
+                raise self.problem(
+                    f"that is derived from itself, or through more than {MAX_DEPTH} others"
+                )
         return nodes
 
     def members(self) -> list["Node"]:
@@ -86,7 +94,7 @@ class Node:
         """The name, index and offset of each element of an array, or of the node itself."""
         if not self.name:
             raise self.problem("with no name")
-        has_own_dim = self.element.find("dim") is not None
+        has_own_dim = "dim" in self.own_tags
         length = self.number("dim") if has_own_dim or "%s" in self.name else None
         if length is None:
             yield self.name, "", 0
@@ -103,7 +111,7 @@ class Node:
         if listed is None:
             return [str(index) for index in range(length)]
         if not (match := _INDEX_RANGE.fullmatch(listed)):
-            indices = [index.strip() for index in listed.split(",")]
+            indices = [index.strip() for index in listed.split(",", length)[:length]]
         elif match[1]:
             indices = [str(index) for index in range(int(match[1]), int(match[2]) + 1)[:length]]
         else:
@@ -116,8 +124,8 @@ class Node:
     def _own_members(self) -> list["Node"]:
         elements: list[Element] = []
         for child in self.element:
-            if child.tag == "fields" and (position := child.get("set-aside")):
-                elements += _parse(self._set_aside[int(position)])
+            if child.tag == "fields" and (aside := self._set_aside.get(child.get("set-aside", ""))):
+                elements += parse_xml(aside)
             else:
                 elements += child if child.tag in _LIST_TAGS else [child]
         return [Node(each, self, self._set_aside) for each in elements if each.tag in _MEMBER_TAGS]
@@ -138,14 +146,14 @@ class Node:
         )
 
     def _descendant(self, path: list[str], seeker: "Node") -> "Node | None":
-        for member in self._by_name.get(path[0], ()):
-            if len(path) > 1:
-                for holder in member.lineage:
-                    if found := holder._descendant(path[1:], seeker):
-                        return found
-            elif member is not seeker and member.tag == seeker.tag:
-                return member
-        return None
+        """Level by level: namesakes that share a base would be searched again by each way."""
+        holders = [self]
+        for name in path[:-1]:
+            named = (member for holder in holders for member in holder._by_name.get(name, ()))
+            if not (holders := list(dict.fromkeys(n for each in named for n in each.lineage))):
+                return None
+        named = (member for holder in holders for member in holder._by_name.get(path[-1], ()))
+        return next((each for each in named if each is not seeker and each.tag == seeker.tag), None)
 
     @cached_property
     def _by_name(self) -> dict[str, list["Node"]]:
@@ -176,35 +184,22 @@ class Node:
 
 
 def parse_device(content: bytes) -> Node:
-    try:
-        text = decoded_xml(content)
-    except (LookupError, ValueError) as error:
-        raise BadSvd(f"cannot be decoded: {error}") from None
-    if not (xml := text.encode(errors="replace")):
-        raise BadSvd("is empty")
-    if b"<!ENTITY" in xml:
-        raise BadSvd("defines XML entities, which could expand without bound")
-    if b"set-aside=" in xml or "\0" in text[:4]:
-        raise BadSvd("is not an SVD, or is UTF-16 without a byte-order mark")
-    outline: list[bytes] = []
-    set_aside: list[bytes] = []
+    if not (xml := xml_text(content)):
+        raise Unusable("is empty")
+    if "set-aside=" in xml or "\0" in xml[:4]:
+        raise Unusable("is not an SVD, or is UTF-16 without a byte-order mark")
+    outline: list[str] = []
+    set_aside: dict[str, str] = {}
     copied, opened = 0, None
     for tag in _FIELDS_TAG.finditer(xml):
-        if tag[1] == b"":
+        if tag[1] == "":
             opened = tag.start()
         elif tag[1] and opened is not None:
-            lines = b"\n" * xml.count(b"\n", opened, tag.end())  # so that errors name the right one
-            outline += [xml[copied:opened], b'<fields set-aside="%d"%s/>' % (len(set_aside), lines)]
-            set_aside.append(xml[opened : tag.end()])
+            lines = "\n" * xml.count("\n", opened, tag.end())  # so that errors name the right one
+            outline += [xml[copied:opened], f'<fields set-aside="{len(set_aside)}"{lines}/>']
+            set_aside[str(len(set_aside))] = xml[opened : tag.end()]
             copied, opened = tag.end(), None
-    root = _parse(b"".join([*outline, xml[copied:]]))
+    root = parse_xml("".join([*outline, xml[copied:]]))
     if root.tag != "device":
-        raise BadSvd("is XML, but does not describe a <device>")
+        raise Unusable("is XML, but does not describe a <device>")
     return Node(root, None, set_aside)
-
-
-def _parse(xml: bytes) -> Element:
-    try:
-        return ElementTree.fromstring(xml.decode())
-    except ElementTree.ParseError as error:
-        raise BadSvd(f"is not well-formed XML: {error}") from None

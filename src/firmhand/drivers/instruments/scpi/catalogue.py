@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from firmhand.drivers.instruments.scpi.consistency import check_consistency
 from firmhand.drivers.instruments.scpi.dialect import FORMAT, Dialect, Model, Table
+from firmhand.model.bounds import Unusable, read_bounded
 from firmhand.model.errors import FirmhandError
 from firmhand.model.shipped import shipped
 from firmhand.model.text import in_quotes, printable, suggestion
@@ -20,11 +21,9 @@ MAX_FILE_BYTES = 256 * 1024
 
 def load_dialect(path: Path) -> Dialect:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise _bad(path, f"It is larger than {MAX_FILE_BYTES // 1024} KiB.")
-        document = toml_document(toml_text(data))
+        document = toml_document(toml_text(read_bounded(path, MAX_FILE_BYTES)))
+    except Unusable as problem:
+        raise _bad(path, f"It {problem}.") from None
     except OSError as error:
         raise _bad(path, f"It cannot be read: {error.strerror}.") from None
     except ValueError as error:

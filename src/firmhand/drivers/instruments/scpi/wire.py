@@ -100,7 +100,9 @@ class Wire:
             line = self._read_piece()
             while not line.endswith(b"\n"):
                 if len(line) > MAX_LINE_BYTES:
-                    raise Malformed("a line that does not end")
+                    raise Malformed(
+                        f"a line that does not end within {MAX_LINE_BYTES // 2**20} MiB"
+                    )
                 line += self._read_piece()
             return line
 
