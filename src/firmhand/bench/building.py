@@ -48,9 +48,16 @@ def _record(project: Path, file: Path) -> Path:
     return _folder(project) / f"{file_name_for(file.resolve())}.json"
 
 
+def _left_behind(project: Path, file: Path) -> Stamp:
+    try:
+        return _LeftBehind.load(_record(project, file)).stamp
+    except FirmhandError:
+        return stamp_of(file)  # there is a record only after a build that did not succeed
+
+
 def is_left_behind(project: Path, file: Path) -> bool:
     """Whether the last build did not succeed, and nothing has written the file since."""
-    stamp = _LeftBehind.load(_record(project, file)).stamp
+    stamp = _left_behind(project, file)
     return stamp is not None and stamp == stamp_of(file)
 
 
@@ -58,11 +65,11 @@ def is_made_from_failed(project: Path, file: Path, elf: Path) -> bool:
     """As app.hex from an app.elf that the last build has left behind, or has deleted."""
     record = _record(project, elf)
     is_beside = file.resolve().with_suffix("") == elf.resolve().with_suffix("")
-    return is_beside and record.exists() and _LeftBehind.load(record).stamp == stamp_of(elf)
+    return is_beside and record.exists() and _left_behind(project, elf) == stamp_of(elf)
 
 
 def find_uv4(project: Path, configured: str | None) -> Path:
-    return keil.locate(project / Path(configured).expanduser() if configured else None)
+    return keil.locate(project / configured if configured else None)
 
 
 class Build:
@@ -92,7 +99,7 @@ class Build:
         self.keil: KeilTarget | None = None
         self._makes_outputs = target in (None, board.build.target)
         if name := board.build.keil_project:
-            path = project / Path(name).expanduser()
+            path = project / name
             self.keil = choose_target(path, target or board.build.target)
             self.keil.check_suitable()
             self._uv4 = keil.Uv4(

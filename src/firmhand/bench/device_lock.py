@@ -8,7 +8,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from firmhand.config.paths import file_name_for, user_folder
-from firmhand.model.errors import FirmhandError
+from firmhand.model.errors import FirmhandError, file_error
+from firmhand.model.text import printable
 
 
 @contextlib.contextmanager
@@ -23,6 +24,8 @@ def take_turn(kind: str, identity: str, wait_s: float) -> Iterator[None]:
             f"Another call has had {identity} for more than {wait_s:g} s.",
             "Call again when it has finished.",
         ) from None
+    except OSError:
+        pass  # a disk with no room for the lock must not keep a relay pressed
     try:
         yield
     finally:
@@ -42,7 +45,7 @@ class DeviceLock:
         except Timeout:
             holder = "another project"
             with contextlib.suppress(OSError):
-                holder = holder_file.read_text("utf-8")
+                holder = printable(holder_file.read_text("utf-8", "replace")) or holder
             other, is_ours, _ = holder.rpartition(ours)
             if is_ours and kind == "probe":
                 raise FirmhandError(
@@ -56,7 +59,10 @@ class DeviceLock:
                 f"{name} is held by firmhand for {holder}.",
                 f"Run `firmhand disconnect` there, or name another {kind}.",
             ) from None
-        holder_file.write_text(board + ours, "utf-8")
+        except OSError as error:
+            raise file_error(error) from None
+        with contextlib.suppress(OSError):  # it only names us to others
+            holder_file.write_text(board + ours, "utf-8")
 
     def release(self) -> None:
         self._lock.release()

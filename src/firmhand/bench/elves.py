@@ -118,6 +118,8 @@ class Elves(Programs):
             if copy.file not in known:
                 with contextlib.suppress(FirmhandError):
                     kept = ElfFile.read(self._folder / copy.file)
+                    if _copy_name(kept) != copy.file:
+                        continue  # damaged, so its symbols could be wrong
                     kept.path = self._project / copy.name  # its sources are found from there
                     found.append(
                         Candidate(copy.name, Fingerprint(kept, copy.patches), is_copy=True)
@@ -138,20 +140,15 @@ class Elves(Programs):
 
     def keep(self, image: Image) -> None:
         """Keep what belongs to an image just flashed, since the next build overwrites it."""
-        if image.elf:
-            self._keep(image.name, Fingerprint(image.elf))
-            return
-        for candidate in self.sources_of(image):
-            self._keep(candidate.name, candidate.fingerprint)
-
-    def sources_of(self, image: Image) -> list[Candidate]:
-        """The project's ELFs that it was made from."""
-        return [
-            each
-            for each in self.candidates().configured
-            if any(each.fingerprint.start in segment.span for segment in image.segments)
-            and not each.fingerprint.differences_from(image.segments)
-        ]
+        with contextlib.suppress(OSError, FirmhandError):  # a full disk must not fail the flash
+            if image.elf:
+                self._keep(image.name, Fingerprint(image.elf))
+                return
+            for candidate in self.candidates().configured:
+                ours = candidate.fingerprint
+                covered = any(ours.start in segment.span for segment in image.segments)
+                if covered and not ours.differences_from(image.segments):
+                    self._keep(candidate.name, ours)
 
     def _keep(self, name: str, fingerprint: Fingerprint) -> None:
         if not fingerprint.spans:

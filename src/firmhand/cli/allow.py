@@ -102,6 +102,8 @@ def _accept_programs(project: Path, board: str | None) -> None:
 
 def _accept_edits(project: Path) -> None:
     config = ProjectFiles.read(project).parse()
+    for path in grants.set_damaged_restrictions_aside(project):
+        click.echo(f"Damaged, and no longer in force: {path}")
     for loss in grants.dropped(grants.read_accepted(project), config):
         click.echo(f"No longer in force: {loss}")
     grants.write_accepted(project, grants.restrictions_of(config))

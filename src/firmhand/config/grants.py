@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from firmhand.config.instruments import InstrumentConfig
 from firmhand.config.paths import file_name_for, user_folder
 from firmhand.config.project import AddressRange, ProjectConfig
-from firmhand.config.records import Record
+from firmhand.config.records import DamagedRecord, Record, set_aside
 from firmhand.model.units import show
 
 
@@ -18,6 +18,8 @@ def project_record(project: Path, what: str) -> Path:
 
 
 class Grant(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a garbled `expires` must not mean for ever
+
     right: str
     board: str  # only a label: the devices are what counts
     devices: list[str]
@@ -33,9 +35,8 @@ class Grants(Record):
 
 
 def read_grants(project: Path) -> list[Grant]:
-    return [
-        grant for grant in Grants.load(project_record(project, "grants")).grants if grant.is_current
-    ]
+    grants = Grants.load_or_empty(project_record(project, "grants")).grants
+    return [grant for grant in grants if grant.is_current]
 
 
 def write_grants(project: Path, grants: list[Grant]) -> None:
@@ -60,7 +61,7 @@ class Level(BaseModel):
 
 
 class Limits(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     deny: frozenset[str] = frozenset()
     protected: frozenset[AddressRange] = frozenset()
@@ -110,7 +111,7 @@ class Limits(BaseModel):
 class Restriction(BaseModel):
     """Limits follow the device as well as the name, so that a new name does not shed them."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     board: str | None  # None for the whole project
     probe: str | None = None  # "" for whichever probe is attached
@@ -125,7 +126,15 @@ class Restriction(BaseModel):
         return self.probe, self.console, self.instrument, self.place
 
 
-class Accepted(Record):
+class _Restricting(Record):
+    """Losing one would allow more, so that takes a person."""
+
+    REMEDY = (
+        "Ask your user to check the limits in firmhand.toml, and to run `firmhand allow edits`."
+    )
+
+
+class Accepted(_Restricting):
     """Every restriction that the project file has had since a person last accepted an edit."""
 
     restrictions: tuple[Restriction, ...] = ()
@@ -165,7 +174,7 @@ def write_accepted(project: Path, restrictions: list[Restriction]) -> None:
     Accepted(restrictions=tuple(restrictions)).save(project_record(project, "restrictions"))
 
 
-class ApplicationStarts(Record):
+class ApplicationStarts(_Restricting):
     """By board and by probe. A build with the wrong origin must not move its own boundary."""
 
     starts: tuple[tuple[str, int], ...] = ()
@@ -177,6 +186,16 @@ def read_application_starts(project: Path) -> dict[str, int]:
 
 def write_application_starts(project: Path, starts: dict[str, int]) -> None:
     ApplicationStarts(starts=tuple(starts.items())).save(project_record(project, "applications"))
+
+
+def set_damaged_restrictions_aside(project: Path) -> list[Path]:
+    kept = []
+    for what, kind in (("restrictions", Accepted), ("applications", ApplicationStarts)):
+        try:
+            kind.load(path := project_record(project, what))
+        except DamagedRecord:
+            kept.append(set_aside(path))
+    return kept
 
 
 def dropped(accepted: list[Restriction], config: ProjectConfig) -> list[str]:

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from firmhand.config.paths import runtime_folder
+from firmhand.config.paths import runtime_folder, write_atomically
 
 _KEPT_FILES = 50
 
@@ -14,5 +14,5 @@ def keep_output(project: Path, name: str, suffix: str, data: bytes) -> Path:
     for old in sorted(folder.glob(f"*{suffix}"))[: 1 - _KEPT_FILES]:
         old.unlink(missing_ok=True)
     path = folder / f"{time.time_ns() // 1_000_000}-{name}{suffix}"
-    path.write_bytes(data)
+    write_atomically(path, data)
     return path

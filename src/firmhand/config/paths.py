@@ -1,5 +1,6 @@
 """Where things are kept."""
 
+import contextlib
 import hashlib
 import os
 from pathlib import Path
@@ -22,8 +23,9 @@ def project_files(folder: Path) -> list[Path]:
 def runtime_folder(project: Path) -> Path:
     folder = project / ".firmhand"
     folder.mkdir(exist_ok=True)
-    if not (ignore := folder / ".gitignore").exists():
-        ignore.write_text("*\n")
+    if not (ignore := folder / ".gitignore").exists() or not ignore.stat().st_size:
+        with contextlib.suppress(OSError):  # a full disk leaves it empty, for the next time
+            ignore.write_text("*\n")
     return folder
 
 
@@ -66,5 +68,7 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
             file.flush()
             os.fsync(file.fileno())
         replace_file(temporary, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         temporary.unlink(missing_ok=True)

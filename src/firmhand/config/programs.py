@@ -36,7 +36,7 @@ class AcceptedPrograms(Record):
 
 
 def read_programs(project: Path) -> list[tuple[str, str]]:
-    return list(AcceptedPrograms.load(project_record(project, "programs")).programs)
+    return list(AcceptedPrograms.load_or_empty(project_record(project, "programs")).programs)
 
 
 def write_programs(project: Path, programs: list[tuple[str, str]]) -> None:

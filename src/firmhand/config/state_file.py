@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 STATE_FILE = "state.json"
-_KEYS = {"pid", "port", "problem", "boards", "left_free"}
+_KEYS = {"format": int, "pid": int, "port": int, "boards": list, "left_free": list}
 _SILENCE_S = 5.0
 _CONNECT_S = 0.1
 
@@ -46,8 +46,13 @@ def read_state(project: str) -> "State | None":
     try:
         with open(state_path(project), "rb") as file:  # noqa: PTH123
             state: State = json.load(file)
-        return state if state["format"] == FORMAT and state.keys() >= _KEYS else None
-    except (OSError, ValueError, KeyError, TypeError):
+        is_whole = (
+            all(isinstance(state.get(key), kind) for key, kind in _KEYS.items())
+            and all(isinstance(name, str) for name in state["left_free"])
+            and 0 < state["port"] < 1 << 16
+        )
+        return state if is_whole and state["format"] == FORMAT and "problem" in state else None
+    except (OSError, ValueError, AttributeError, RecursionError):
         return None
 
 

@@ -25,7 +25,6 @@ class Publisher:
     def __init__(self, bench: Bench, port: int) -> None:
         self._bench, self._port = bench, port
         self._path = Path(state_path(str(bench.project)))
-        self._published: State | None = None
         self._cursor = bench.journal.cursor
         self._last_crashes: dict[str, tuple[float, str]] = {}
         self._busy_s: dict[str, float] = {}
@@ -44,10 +43,20 @@ class Publisher:
             ],
             "left_free": sorted(left_free),
         }
-        if state != self._published or not self._path.exists():
-            write_atomically(self._path, json.dumps(state).encode(), mode=0o600)
-            self._published = state
+        if (content := json.dumps(state).encode()) != self._published():
+            try:
+                write_atomically(self._path, content, mode=0o600)
+            except OSError:
+                with self._path.open("r+b") as file:  # which needs no more room on a full disk
+                    file.write(content)
+                    file.truncate()
         os.utime(self._path, (now := time.time(), now))  # by our clock, not a file server's
+
+    def _published(self) -> bytes:
+        try:
+            return self._path.read_bytes()
+        except FileNotFoundError:
+            return b""
 
     def _problem(self) -> FirmhandError | None:
         if not self._bench.boards and not self._bench.instruments.all:

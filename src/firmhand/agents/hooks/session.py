@@ -101,7 +101,7 @@ def _quoted(text: str) -> str:
 
 
 def _note(project: str) -> float | None:
-    with contextlib.suppress(psutil.Error):
+    with contextlib.suppress(psutil.Error, OSError):  # a full disk must not hide a crash
         if client := next(filter(_is_client, psutil.Process().parents()), None):
             return note_session(Path(project), client)
     return None

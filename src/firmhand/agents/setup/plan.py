@@ -60,7 +60,7 @@ def set_up(
 ) -> Report:
     changes = Changes(project)
     try:
-        written = Written.load(project / ".firmhand" / _RECORD)
+        written = Written.load_or_empty(project / ".firmhand" / _RECORD)
         remembered = written.model_copy(deep=True)
         for name in clients:
             CLIENTS[name].read(project)  # before a person answers questions in vain

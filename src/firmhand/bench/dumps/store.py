@@ -189,9 +189,10 @@ class Dumps:
     def keep_for_gdb(self, candidate: Candidate) -> Path:
         """GDB needs the ELF as a file of its own, and the project's will be rebuilt."""
         path = self.folder / "elf" / candidate.copy_name
-        if not path.exists():
+        content = candidate.fingerprint.elf.content
+        if not path.exists() or path.read_bytes() != content:
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, candidate.fingerprint.elf.content)
+            write_atomically(path, content)
         return path
 
     def load(self, path: Path, name: str) -> Dump:

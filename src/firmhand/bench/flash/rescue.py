@@ -5,7 +5,7 @@ from pathlib import Path
 
 from firmhand.config.paths import file_name_for, write_atomically
 from firmhand.formats.images import as_intel_hex, read_image
-from firmhand.model.errors import FirmhandError
+from firmhand.model.errors import FirmhandError, file_error
 from firmhand.model.memory import Segment, Span, outside
 from firmhand.model.target import Memory
 
@@ -20,7 +20,7 @@ class Rescue:
         """What a failed flash left to be put back, apart from what is about to be replaced."""
         if not self.path.exists():
             return []
-        saved = outside(read_image(self.path, str(self.path)).segments, overwritten)
+        saved = outside(self._read(), overwritten)
         foreign = sum(
             found not in (byte, _BLANK)
             for segment in saved
@@ -37,10 +37,24 @@ class Rescue:
             )
         return saved
 
+    def _read(self) -> tuple[Segment, ...]:
+        try:
+            return read_image(self.path, str(self.path)).segments
+        except FirmhandError:
+            raise FirmhandError(
+                "bad_state_file",
+                f"{self.path} is damaged. It held the other bytes of the sectors that a failed "
+                "flash erased, such as settings, and they cannot be put back.",
+                "Tell your user. Once that file is moved away, flashing works again.",
+            ) from None
+
     def save(self, segments: Sequence[Segment]) -> bool:
         if worth_saving := any(segment.data.strip(bytes([_BLANK])) for segment in segments):
-            self.path.parent.mkdir(exist_ok=True)
-            write_atomically(self.path, as_intel_hex(segments))
+            try:
+                self.path.parent.mkdir(exist_ok=True)
+                write_atomically(self.path, as_intel_hex(segments))
+            except OSError as error:
+                raise file_error(error) from None
         return worth_saving
 
     def settle(self) -> None:

@@ -11,7 +11,7 @@ from pydantic import Field
 from firmhand.bench.linux import boots
 from firmhand.config.paths import file_name_for, runtime_folder, shown, write_atomically
 from firmhand.config.project import BoardConfig
-from firmhand.config.records import Record
+from firmhand.config.records import DamagedRecord, Record
 from firmhand.console.boot import BootWatcher, State, analysis, learning, saved
 from firmhand.console.boot.analysis import BootLog
 from firmhand.console.boot.reference import MAX_COMPARED_LINES
@@ -46,7 +46,11 @@ class BootReading:
         self._project, self._config, self._given_reference = project, config, reference
         self._folder = runtime_folder(project) / "boots" / file_name_for(board)[:8]
         self._lessons_file = self._folder / "learned.json"
-        self.lessons = Lessons.load(self._lessons_file)
+        try:
+            self.lessons = Lessons.load(self._lessons_file)
+        except DamagedRecord as error:
+            self.lessons = Lessons()
+            self.notes.append(f"{error.seen} What it held is not used; `learn_boot` replaces it.")
 
     def save(self, lessons: Lessons) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -61,7 +65,7 @@ class BootReading:
             return lessons.source, lessons.lines
         if configured:
             try:
-                path = self._project / Path(configured).expanduser()
+                path = self._project / configured
                 return configured, self.best_boot_in(saved.load(path))
             except FirmhandError as error:
                 self.notes.append(f"`reference_log` was not used: {error.seen}")

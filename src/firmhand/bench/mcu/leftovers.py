@@ -22,9 +22,17 @@ class Leftovers:
             self.changes = Changes(armed=True)
 
     def note(self, **fields: object) -> None:
-        if (changes := self.changes.model_copy(update=fields)) != self.changes:
+        """Raises only for a trap that could not be recorded. A full disk must not keep a change
+        from being undone, nor a watchdog from being frozen under a core that has halted."""
+        before, changes = self.changes, self.changes.model_copy(update=fields)
+        if changes == before:
+            return
+        try:
             if changes == Changes():
                 self._path.unlink(missing_ok=True)
             else:
                 changes.save(self._path)
-            self.changes = changes
+        except FirmhandError:
+            if changes.armed > before.armed or not set(changes.patches) <= set(before.patches):
+                raise
+        self.changes = changes

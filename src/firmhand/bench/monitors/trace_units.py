@@ -66,7 +66,7 @@ def divisor(mcu: Mcu) -> int:
 
 def undo(mcu: Mcu) -> None:
     if (path := _path(mcu)).exists():
-        for field in reversed(_Before.load(path).fields):
+        for field in reversed(_Before.load_or_empty(path).fields):
             _write(mcu, field)
         path.unlink()
 

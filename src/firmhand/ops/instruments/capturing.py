@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from firmhand.bench.instruments.capture_store import new_path
 from firmhand.bench.instruments.instrument import Instrument
 from firmhand.bench.instruments.recording import NO_TRIGGER, CaptureRequest, Recorder
-from firmhand.model.errors import FirmhandError
+from firmhand.model.errors import FirmhandError, file_error
 from firmhand.model.events import Kind
 from firmhand.model.text import count, printable
 from firmhand.model.units import show
@@ -193,7 +193,12 @@ class Capturing:
 
         call, order, path = self._call, self._order, self._path
         self._journal_trigger()
-        write_sr(capture, path)
+        try:
+            write_sr(capture, path)
+        except OSError as error:
+            path.unlink(missing_ok=True)
+            error.filename = str(path)
+            raise file_error(error).after("The recording was made, and is lost.") from None
         self._instrument.note(Kind.CAPTURE, f"ended, saved in {call.shown(path)}")
         try:
             decode = self._decoded or order.decode

@@ -121,7 +121,13 @@ def set_breakpoint(
     table.give_number(new)
     table.all.append(new)
     is_paused = not (mcu.is_halted or mcu.can(Ability.ARM_RUNNING))
-    mcu.arm()
+    try:
+        mcu.arm()
+    except FirmhandError as error:
+        if error.code == "disk_full":  # so it has not reached the core
+            table.all.remove(new)
+            mcu.arm()
+        raise
     mcu.start_watching(new)
     pause = ["The core was halted for a moment to set it, as this back end needs."] * is_paused
     return BreakpointSet(Listed.of(new), [*_notes(target, new), *pause])

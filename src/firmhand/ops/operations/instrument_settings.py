@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field
 from firmhand.bench.instruments import levels
 from firmhand.bench.instruments.scpi import ScpiInstrument, shown
 from firmhand.bench.instruments.watches import as_text
+from firmhand.config.paths import write_atomically
 from firmhand.config.switches import Line
 from firmhand.model.effects import Effect
 from firmhand.model.events import Kind
@@ -195,6 +196,6 @@ def send_scpi(
         return ScpiAnswer(answer and printable(answer), None, errors, earlier)
     (folder := call.bench.runtime / "exports").mkdir(exist_ok=True)
     path = folder / f"scpi-{time.time_ns()}.{'txt' if isinstance(answer, str) else 'bin'}"
-    path.write_bytes(answer.encode() if isinstance(answer, str) else answer)
+    write_atomically(path, answer.encode() if isinstance(answer, str) else answer)
     start = printable(clipped(answer, _SHOWN_OF_AN_ANSWER)) if isinstance(answer, str) else None
     return ScpiAnswer(start or f"({len(answer):,} bytes)", call.shown(path), errors, earlier)

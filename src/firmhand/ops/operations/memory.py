@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
 
+from firmhand.config.paths import write_atomically
 from firmhand.config.values import AnyCase
 from firmhand.firmware.peripherals.decoding import some
 from firmhand.firmware.peripherals.guard import Gathered, touches_devices
@@ -129,8 +130,14 @@ def read_memory(
             unit = width or (4 if on_device and not (each.start | len(each.data)) % 4 else 1)
             lines += _rows(each.start, each.data[:_PREVIEW_BYTES] if export else each.data, unit)
     if export:
-        with export.open("xb") as file:
-            file.write(as_intel_hex(segments) if format == "hex" else _filled(span, segments))
+        export.touch(exist_ok=False)
+        try:
+            write_atomically(
+                export, as_intel_hex(segments) if format == "hex" else _filled(span, segments)
+            )
+        except OSError:
+            export.unlink()
+            raise
         amount = f"All {span.length:,}" if is_whole else f"{len(data):,}"
         holes = "" if is_whole or format == "hex" else ", with zeros for the rest"
         lines.append(f"{amount} bytes of {span} are in {subject.call.shown(export)}{holes}.")

@@ -86,9 +86,8 @@ def status(
     if show != "config":
         _have_a_look(call, boards)
     details = {"boards": _links, "memory": _memory, "config": _config, "policy": _rights}[show]
-    pending = [
-        f"not applied until a person accepts it: {edit}" for edit in call.policy.pending_edits()
-    ]
+    edits = call.policy.pending_edits() if show == "policy" else []
+    pending = [f"not applied until a person accepts it: {edit}" for edit in edits]
     jobs = [str(job) for job in call.jobs.running if job.operation != "status"]
     return Status(
         boards=[
@@ -174,11 +173,14 @@ def _links(call: Call, board: Board) -> list[str]:
 def _memory(call: Call, board: Board) -> list[str]:
     if (connection := board.mcu.link.connection) is None:
         return ["the memory map is known once the probe has attached"]
-    return [
+    regions = [
         f"{region.span} {region.kind}, {region.span.length / 1024:,g} KiB"
         + (f" in sectors of {region.sector_size:,} bytes" if region.sector_size else "")
         for region in connection.memory_map.regions
-    ] or [f"no memory map is known for {connection.chip}"]
+    ]
+    if not regions:
+        return [f"no memory map is known for {connection.chip}"]
+    return [*regions, "(as the chip's definition declares them; this part may have less)"]
 
 
 def _config(call: Call, board: Board) -> list[str]:

@@ -11,7 +11,7 @@ from firmhand.formats.scripts import steps
 from firmhand.formats.scripts.reader import parse_script, read_script
 from firmhand.formats.scripts.steps import Script
 from firmhand.model.effects import Effect
-from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
+from firmhand.model.errors import NOTHING_CHANGED, FirmhandError, file_error
 from firmhand.model.groups import MCU
 from firmhand.model.memory import MemoryMap
 from firmhand.model.text import count, printable
@@ -153,7 +153,7 @@ def _run(script: Script, plan: Sequence[Planned], target: Target, runner: Runner
             call.deadline.check()
             output = runner.run(each.step.action, each.intent, number / len(plan))
         except (FirmhandError, OSError) as raised:
-            error = raised if isinstance(raised, FirmhandError) else _file_error(raised)
+            error = raised if isinstance(raised, FirmhandError) else file_error(raised)
             target.board.mcu.drop_if_lost(error)
             changed = call.changed if error.changed == NOTHING_CHANGED else error.changed
             so_far = _so_far(plan, number, changed)
@@ -173,10 +173,6 @@ def _run(script: Script, plan: Sequence[Planned], target: Target, runner: Runner
     return ScriptOutcome(
         summary, script.dialect, _effect(plan), reports, failure, _skipped(reports)
     )
-
-
-def _file_error(error: OSError) -> FirmhandError:
-    return FirmhandError("file_error", f"{error}.", "Check the permissions and the free space.")
 
 
 def _so_far(plan: Sequence[Planned], stopped_at: int, changed: str) -> str:

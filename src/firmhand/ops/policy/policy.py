@@ -1,5 +1,6 @@
 """Decide whether a request may go ahead, and word the question if a person has to."""
 
+import contextlib
 import secrets
 import threading
 from collections import OrderedDict
@@ -24,6 +25,7 @@ class Policy:
         self._project = project
         self._config = ProjectConfig()
         self._lock = threading.RLock()
+        self._unrecorded: list[Restriction] = []  # as on a full disk; they hold all the same
         self._answered: set[tuple[str, str]] = set()  # a right and a device
         self._open_questions: OrderedDict[str, str] = OrderedDict()
 
@@ -31,14 +33,21 @@ class Policy:
         """Remember each restriction on sight, so that an edit alone cannot take it away again."""
         with self._lock:
             if config is not self._config:
-                accepted = grants.read_accepted(self._project)
-                if new := [r for r in grants.restrictions_of(config) if r not in accepted]:
-                    grants.write_accepted(self._project, [*accepted, *new])
                 self._config = config
+                self._unrecorded += grants.restrictions_of(config)
+            if self._unrecorded:
+                with contextlib.suppress(FirmhandError):
+                    if (accepted := self._accepted()) != grants.read_accepted(self._project):
+                        grants.write_accepted(self._project, accepted)
+                    self._unrecorded = []
+
+    def _accepted(self) -> list[Restriction]:
+        unrecorded = self._unrecorded  # first, since they may be recorded meanwhile
+        return list(dict.fromkeys([*grants.read_accepted(self._project), *unrecorded]))
 
     def limits(self, devices: Devices | None) -> Limits:
         """Those in force: the file's, and any dropped from it without a person's consent."""
-        return _limits(grants.read_accepted(self._project), devices) | self._stated(devices)
+        return _limits(self._accepted(), devices) | self._stated(devices)
 
     def application_start(
         self, devices: Devices, configured: int | None, *, moved: bool = False
@@ -58,7 +67,7 @@ class Policy:
             return start
 
     def pending_edits(self) -> list[str]:
-        return grants.dropped(grants.read_accepted(self._project), self._config)
+        return grants.dropped(self._accepted(), self._config)
 
     def standing_rights(self, device: str | None) -> set[str]:
         granted = {g.right for g in grants.read_grants(self._project) if device in g.devices}
@@ -154,6 +163,7 @@ class Policy:
             "firmhand allow edits",
         )
         grants.write_accepted(self._project, grants.restrictions_of(self._config))
+        self._unrecorded = []
 
     def _ask_for(
         self,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from firmhand.config.paths import write_atomically
 from firmhand.formats.scripts import steps
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
@@ -85,8 +86,11 @@ class ScriptOutcome(Result):
         if sum(len(step.lines()) for step in told) <= _SHOWN_LINES:
             return self
         path = call.bench.runtime / "exports" / f"script-{time.time_ns()}.txt"
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(self.text() + "\n", "utf-8")
+        try:
+            path.parent.mkdir(exist_ok=True)
+            write_atomically(path, f"{self.text()}\n".encode())
+        except OSError:
+            return self  # the script has run, and an error would have it run again
         first = _fitting(told, _SHOWN_LINES - _LAST_LINES)
         last = _fitting(told[len(first) :][::-1], _LAST_LINES)[::-1]
         note = f"That is only the start and the end. All of it is in {call.shown(path)}."
