@@ -4,10 +4,11 @@ import contextlib
 import os
 import re
 import subprocess
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -50,6 +51,22 @@ class Ended:
         )
 
 
+@contextlib.contextmanager
+def guarded(process: "subprocess.Popen[bytes]", outlives_s: float = 0.0) -> Iterator[None]:
+    """It ends with the block, or `outlives_s` after firmhand is killed within it."""
+    with contextlib.ExitStack() as ending:
+        try:
+            arguments, anywhere = (str(process.pid), str(outlives_s)), Path(sys.prefix)
+            guard = system.start_module(
+                "firmhand.drivers.guard", *arguments, cwd=anywhere, piped=True
+            )
+            ending.callback(ending.enter_context(guard).kill)
+            yield
+        finally:
+            system.end_program(process)
+            process.wait()
+
+
 def run_program(
     command: str | list[str],
     folder: Path,
@@ -57,8 +74,12 @@ def run_program(
     *,
     feed: Iterable[bytes] = (),
     on_line: Callable[[str], None] | None = None,
+    outlives_us: bool = True,
 ) -> Ended:
-    """Text goes to the system's shell, and a list to no shell. `feed` may raise, to stop it."""
+    """Text goes to the system's shell, and a list to no shell. `feed` may raise, to stop it.
+
+    If firmhand is killed, one that `outlives_us` may finish, as a flash must.
+    """
     started_s = time.monotonic()
     try:
         process = system.start_program(command, folder)
@@ -77,26 +98,32 @@ def run_program(
     limit = threading.Timer(timeout_s, stop)
     limit.start()
     try:
-        with contextlib.suppress(BrokenPipeError), process.stdin:  # its status says why
-            process.stdin.writelines(feed)
-        process.wait()
+        with guarded(process, timeout_s if outlives_us else 0):
+            with contextlib.suppress(BrokenPipeError), process.stdin:  # its status says why
+                process.stdin.writelines(feed)
+            status = process.wait()
     finally:
         limit.cancel()
-        system.end_program(process)
-        status = process.wait()
     seconds = time.monotonic() - started_s
     reader.join(_DRAIN_S)
     return Ended(None if was_stopped.is_set() else status, list(lines.copy()), seconds)
 
 
-def run_logged(command: str | list[str], folder: Path, log: Path, deadline: Deadline) -> int | None:
+def run_logged(
+    command: str | list[str],
+    folder: Path,
+    log: Path,
+    deadline: Deadline,
+    *,
+    outlives_us: bool = False,
+) -> int | None:
     """Its status, or None if the deadline passed. All that it prints is added to `log`."""
     with log.open("ab") as output:
         try:
             process = system.start_logged(command, folder, output)
         except OSError as error:
             raise _unavailable(command, error) from None
-        try:
+        with guarded(process, deadline.seconds if outlives_us else 0):
             while not deadline.passed():
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     return process.wait(TICK_S)
@@ -108,9 +135,6 @@ def run_logged(command: str | list[str], folder: Path, log: Path, deadline: Dead
                         changed="",
                     )
             return None
-        finally:
-            system.end_program(process)
-            process.wait()
 
 
 def _unavailable(command: str | list[str], error: OSError) -> FirmhandError:

@@ -11,6 +11,7 @@ from firmhand.system.links import (
     usb_access_hint,
 )
 from firmhand.system.processes import (
+    end_family,
     end_program,
     no_window,
     start_logged,
@@ -29,6 +30,7 @@ __all__ = [
     "KNOWN_TOOLS",
     "ReadKeys",
     "build_log_encoding",
+    "end_family",
     "end_program",
     "find_uv4",
     "group_of",

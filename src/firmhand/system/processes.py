@@ -71,21 +71,22 @@ def start_module(
 
 
 def end_program(process: "subprocess.Popen[bytes]") -> None:
-    """End what was started here, if it still runs, with all that it has started.
+    """End what was started here, if it still runs, with all that it has started."""
+    if process.poll() is None:
+        end_family(process.pid)
+        process.poll()
 
-    They are asked first, since make then deletes the file that it had half written.
-    """
-    if process.poll() is not None:
-        return
+
+def end_family(pid: int, after_s: float = 0.0) -> None:
+    """They are asked first, since make then deletes the file that it had half written."""
     import psutil
 
     family: set[psutil.Process] = set()
+    with contextlib.suppress(psutil.Error):
+        family.add(psutil.Process(pid))
 
     def survivors() -> list[psutil.Process]:
         # Its process group is not enough: ninja gives each compiler another.
-        with contextlib.suppress(psutil.Error):
-            if process.poll() is None:
-                family.add(psutil.Process(process.pid))
         alive = []
         for member in list(family):
             with contextlib.suppress(psutil.Error):
@@ -94,13 +95,17 @@ def end_program(process: "subprocess.Popen[bytes]") -> None:
         family.update(alive)
         return list(dict.fromkeys(alive))
 
+    def outwait(seconds: float, pause_s: float) -> None:
+        ends_s = time.monotonic() + seconds
+        while time.monotonic() < ends_s and survivors():
+            time.sleep(pause_s)
+
+    outwait(after_s, 0.2)
     for end in (psutil.Process.terminate, psutil.Process.kill):
         for member in survivors():
             with contextlib.suppress(psutil.Error):
                 end(member)
-        patience_ends_s = time.monotonic() + _PATIENCE_S
-        while survivors() and time.monotonic() < patience_ends_s:
-            time.sleep(0.02)
+        outwait(_PATIENCE_S, 0.02)
     if sys.platform != "win32":
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)  # those whose parent had gone already
+            os.killpg(pid, signal.SIGKILL)  # those whose parent had gone already

@@ -91,7 +91,9 @@ class Uv4:
         printed = log.with_suffix(".out")
         try:
             command = [str(word) for word in (self._program, *options)]
-            return run_logged(command, project.parent, printed, deadline)
+            return run_logged(
+                command, project.parent, printed, deadline, outlives_us=action == "-f"
+            )
         finally:
             if not log.exists():
                 shutil.copyfile(printed, log)

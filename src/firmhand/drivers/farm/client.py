@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 from urllib.parse import urlsplit
 
-from firmhand import system
 from firmhand.drivers.farm import reports
 from firmhand.drivers.farm.reports import PlaceReport, Reservation
+from firmhand.drivers.programs import guarded
 from firmhand.model.deadline import TICK_S, Deadline
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import clipped, printable
@@ -90,24 +90,18 @@ class Labgrid:
             changed.set()
 
         threading.Thread(target=listen, args=(process.stdout,), daemon=True).start()
-        try:
+        with guarded(process):
             yield lambda: process.poll() is None
-        finally:
-            system.end_program(process)
-            process.wait()
 
     def _run(self, words: list[str], is_over: Callable[[], bool]) -> str | None:
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             process = self._start(words, output, errors)
-            try:
+            with guarded(process):
                 while process.poll() is None:
                     if is_over():
                         return None
                     with contextlib.suppress(subprocess.TimeoutExpired):
                         process.wait(TICK_S)
-            finally:
-                system.end_program(process)
-                process.wait()
             if process.returncode:
                 raise self._failure(_text_of(errors), process.returncode)
             return _text_of(output)

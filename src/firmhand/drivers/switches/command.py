@@ -14,7 +14,8 @@ class CommandPair:
 
     def set(self, closed: bool) -> None:
         command = self._commands[closed]
-        ended = run_program(command, self._folder, _TIMEOUT_S)
+        # A late one would undo what the next daemon has put right.
+        ended = run_program(command, self._folder, _TIMEOUT_S, outlives_us=False)
         if not ended.ok:
             raise FirmhandError(
                 "switch_failed",

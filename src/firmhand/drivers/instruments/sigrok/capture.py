@@ -5,17 +5,16 @@ look for it in software too, but its drivers then stop early (demo), count the w
 (beaglelogic), or have no trigger at all (ftdi-la). A device with a memory uses its own trigger.
 """
 
+import contextlib
 import re
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
-from firmhand import system
 from firmhand.drivers.instruments.sigrok.device import Device, unavailable
 from firmhand.drivers.instruments.sigrok.program import Sigrok
 from firmhand.drivers.instruments.sigrok.samples import Window
+from firmhand.drivers.programs import guarded
 from firmhand.formats.captures.capture import Capture
 from firmhand.model.deadline import Deadline
 from firmhand.model.errors import FirmhandError
@@ -49,17 +48,13 @@ class NeverTriggered(Exception):
 class _Guarded(Sigrok):
     def __init__(self, arguments: list[str]) -> None:
         super().__init__(arguments)
-        self._guard = system.start_module(
-            "firmhand.drivers.instruments.sigrok.guard",
-            str(self._process.pid),
-            cwd=Path(tempfile.gettempdir()),
-            piped=True,
-        )
+        # One that waits for a trigger writes nothing, so it would never notice that we have gone.
+        self._ending = contextlib.ExitStack()
+        self._ending.enter_context(guarded(self._process))
 
     def close(self) -> None:
-        with self._guard:
+        with self._ending:
             super().close()
-            self._guard.kill()
 
     def has_logged(self, words: str) -> bool:
         return any(words in line for line in self.errors)
