@@ -134,7 +134,7 @@ def test_it_exits_when_its_folder_is_cleaned_away(project):
 
 def test_a_daemon_that_cannot_start_says_why(project):
     (project / ".firmhand").mkdir()
-    (project / ".firmhand/journal.sqlite").write_text("this is no database" * 20)
+    (project / ".firmhand/journal.sqlite").mkdir()
     run = cli(project, "status")
     assert run.returncode == 1
-    assert "journal.sqlite cannot be opened" in run.stderr
+    assert "journal.sqlite cannot be used" in run.stderr

@@ -24,11 +24,13 @@ _CLOSE_WAIT_S = 2.0
 
 
 class Bench:
-    def __init__(self, project: Path, probe_idle_s: float = PROBE_IDLE_S) -> None:
+    def __init__(
+        self, project: Path, probe_idle_s: float = PROBE_IDLE_S, journal: Path | None = None
+    ) -> None:
         self.project = project.resolve()
         self.project_file = self.project / PROJECT_FILE
         self.runtime = runtime_folder(self.project)
-        self.journal = Journal(self.runtime / "journal.sqlite")
+        self.journal = Journal(journal or self.runtime / "journal.sqlite")
         self.started_s = time.monotonic()
         self.config = ProjectConfig()
         self.boards: dict[str, Board] = {}
@@ -42,6 +44,7 @@ class Bench:
         self.switches = Switches(self.project, self.journal, self._current_instrument)
         self.holds = Holds(self.project, self.journal, self.switches.restore_at)
         self._leaving: list[Board] = []  # which may still be giving a place back
+        self.switches.recover()
 
     def _current_instrument(self, name: str) -> Instrument:
         """Switches are put back at the start, before any call has had the project file read."""

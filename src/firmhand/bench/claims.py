@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+import psutil
+
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
 
@@ -21,6 +23,18 @@ _LOOKING_FIRST = ("diagnose", "save_dump")
 class Claim:
     holder: str
     expires: float  # seconds since 1970; infinite for a debugger, which holds it until it leaves
+    process: psutil.Process | None = None  # the only one that could end it
+
+    @property
+    def is_current(self) -> bool:
+        try:
+            process = self.process
+            is_left = process and (
+                not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+            )
+        except psutil.NoSuchProcess:
+            return False
+        return not is_left and time.time() < self.expires
 
     @property
     def is_debugger(self) -> bool:
@@ -41,7 +55,7 @@ class Claims:
 
     def of(self, board: str) -> Claim | None:
         claim = self._claims.get(board)
-        return claim if claim and time.time() < claim.expires else None
+        return claim if claim and claim.is_current else None
 
     def check(
         self, board: str, caller: str, operation: str = "", *, changing: bool = False
@@ -60,11 +74,14 @@ class Claims:
             )
         raise FirmhandError("board_claimed", f"{board} is {claim}.", next_step)
 
-    def take(self, board: str, caller: str, seconds: float) -> None:
+    def take(self, board: str, caller: str, seconds: float, pid: int | None = None) -> None:
         """Renews the caller's own claim; zero seconds ends it."""
+        process = None
+        with contextlib.suppress(psutil.Error):  # as in another container
+            process = psutil.Process(pid) if pid else None
         with self._lock:
             self.check(board, caller)
-            self._claims[board] = Claim(caller, time.time() + seconds)
+            self._claims[board] = Claim(caller, time.time() + seconds, process)
 
     def holds(self, board: str, caller: str) -> bool:
         return (claim := self.of(board)) is not None and claim.holder == caller

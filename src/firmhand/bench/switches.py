@@ -14,10 +14,11 @@ from firmhand.bench.farm.switching import check_still_held, labgrid_switch
 from firmhand.bench.instruments.instrument import Instrument
 from firmhand.bench.instruments.supply_switch import SupplySwitch
 from firmhand.config.grants import project_record
+from firmhand.config.loading import ProjectFiles
 from firmhand.config.place import Hold, PlaceSwitch
 from firmhand.config.project import BoardConfig
-from firmhand.config.records import Record
-from firmhand.config.switches import POWER, SwitchConfig
+from firmhand.config.records import Record, set_aside
+from firmhand.config.switches import BUTTONS, POWER, SwitchConfig
 from firmhand.drivers.switches.command import CommandPair
 from firmhand.drivers.switches.relay import Relay
 from firmhand.journal.store import Journal
@@ -75,12 +76,19 @@ class Switches:
         self._file = project_record(project, "switches")
         self._lock = threading.Lock()
         self._away_since_s: dict[str, float] = {}  # of those that are not at rest, by identity
-        # On a thread, so that a relay which is out of reach does not hold up the start.
-        self._recovery = threading.Thread(target=self._restore_all, daemon=True)
-        self._recovery.start()
+        self._held: tuple[Wired, ...] = ()  # what counts; the file is for the next daemon
+        self._recorded: tuple[Wired, ...] = ()
+        self._recovered = threading.Event()
+
+    def recover(self) -> None:
+        """On a thread, so that a relay which is out of reach does not hold up the start."""
+        threading.Thread(target=self._recover, daemon=True).start()
+
+    def await_recovery(self, timeout_s: float) -> None:
+        self._recovered.wait(timeout_s)
 
     def read(self, switch: Wired) -> bool | None:
-        self._recovery.join()
+        self._recovered.wait()
         with self._driver(switch.config) as driver:
             closed = driver.read()
         return None if closed is None else closed != switch.config.inverted
@@ -88,7 +96,7 @@ class Switches:
     def set(self, switch: Wired, on: bool, *, for_good: bool = False, hurry: bool = False) -> bool:
         """Gives whether the switch confirmed it. Unless it is `for_good`, a state other than that
         of rest lasts only as long as firmhand does. In a `hurry`, a slow read-back is left out."""
-        self._recovery.join()
+        self._recovered.wait()
         is_held = on != switch.is_on_at_rest and not for_good
         is_new = is_held and self._note(switch, held=True)
         try:
@@ -142,32 +150,64 @@ class Switches:
 
     def restore_at(self, hold: Hold) -> None:
         """Before a place is given back."""
-        self._recovery.join()
-        for switch in Held.load(self._file).switches:
+        self._recovered.wait()
+        for switch in self._held:
             if isinstance(switch.config, PlaceSwitch) and switch.config.hold.owner == hold.owner:
                 self.restore(switch)
 
     def close(self) -> None:
-        self._recovery.join()
+        self._recovered.wait()
         self._restore_all()
 
-    def _restore_all(self) -> None:
+    def _recover(self) -> None:
         try:
-            for switch in Held.load(self._file).switches:
-                self.restore(switch)
-        except FirmhandError as error:
-            self._journal.add("", Source.SWITCH, Kind.LINK_LOST, error.seen)
+            try:
+                self._held = self._recorded = Held.load(self._file).switches
+            except FirmhandError as error:
+                self._release_buttons(error.seen)
+            self._restore_all()
+        finally:
+            self._recovered.set()
+
+    def _release_buttons(self, why: str) -> None:
+        """With no record of which were pressed. No program is run, and no power is switched."""
+        with contextlib.suppress(OSError):
+            set_aside(self._file)
+        text = (
+            f"{why} It listed the switches left pressed or off. The buttons on relays and outlets "
+            "are being released: check the other switches with `set_switch`"
+        )
+        self._journal.add("", Source.SWITCH, Kind.LINK_LOST, text)
+        with contextlib.suppress(FirmhandError):
+            for board, config in ProjectFiles.read(self._project).parse().boards.items():
+                for name, each in config.switches.items():
+                    if name in BUTTONS and (each.relay or each.pdu or each.on_url):
+                        self.restore(wired(board, config, name))
+
+    def _restore_all(self) -> None:
+        for switch in self._held:
+            self.restore(switch)
 
     def _note(self, switch: Wired, *, held: bool) -> bool:
-        """Gives whether that is news."""
+        """Gives whether that is news. Only leaving its rest needs room on the disk."""
         with self._lock:
-            before = Held.load(self._file).switches
-            after = [each for each in before if each.config.identity != switch.config.identity]
-            if after := [*after, *([switch] if held else [])]:
-                Held(switches=tuple(after)).save(self._file)
-            else:
-                self._file.unlink(missing_ok=True)
+            before = self._held
+            others = [each for each in before if each.config.identity != switch.config.identity]
+            after = (*others, *([switch] if held else []))
+            try:
+                self._record(after)
+            except FirmhandError:
+                if held:
+                    raise
+            self._held = after
             return len(after) != len(before)
+
+    def _record(self, switches: tuple[Wired, ...]) -> None:
+        if not switches:
+            self._file.unlink(missing_ok=True)
+        elif switches != self._recorded:
+            Held(switches=switches).save(self._file)
+        self._recorded = switches
 
     def _set(self, switch: Wired, on: bool, *, hurry: bool) -> bool:
         closed, started_s = on != switch.config.inverted, time.monotonic()

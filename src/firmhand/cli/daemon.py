@@ -6,11 +6,9 @@ import sys
 import click
 
 from firmhand.cli.options import PROJECT, common
-from firmhand.client.connection import connect, connect_if_running, stop_daemon
+from firmhand.client.connection import ANY_VERSION, connect, connect_if_running, stop_daemon
 from firmhand.config.paths import find_project
 from firmhand.model.errors import FirmhandError
-
-_ANY_VERSION = {"version": None}
 
 
 @click.group()
@@ -22,7 +20,7 @@ def daemon() -> None:
 def run() -> None:
     """Run the daemon here, until Ctrl-C."""
     project = find_project(common().folder)
-    if connect_if_running(project, _ANY_VERSION):
+    if connect_if_running(project, ANY_VERSION):
         raise FirmhandError(
             "daemon_running",
             f"{project} has a daemon already.",
@@ -36,7 +34,7 @@ def run() -> None:
 @daemon.command(params=[PROJECT])
 def start() -> None:
     """Start the daemon in the background, unless it is running."""
-    connect(find_project(common().folder), _ANY_VERSION).wire.close()
+    connect(find_project(common().folder), ANY_VERSION).wire.close()
     click.echo("The daemon is running.")
 
 

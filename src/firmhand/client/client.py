@@ -58,6 +58,7 @@ class Client:
         self._ask = ask
         self._greeting = {
             "name": name or f"client {os.getpid()}-{os.urandom(2).hex()}",
+            "pid": None if name else os.getpid(),  # nobody else could ever end its claims
             "folder": str(Path(folder or project).resolve()),
             "allow": allow.split(",") if isinstance(allow, str) else list(allow),
             "job_after_s": job_after_s,
@@ -116,7 +117,7 @@ class Client:
             reusable = True
             return result
         except FirmhandError as error:
-            reusable = error.code not in ("cancelled", "daemon_lost")
+            reusable = error.code not in ("cancelled", "daemon_lost", "daemon_hung")
             raise (Question(error) if "question" in error.details else error) from None
         finally:
             if reusable:

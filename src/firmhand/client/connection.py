@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from firmhand.client.wire import ENDPOINT_FILE, LOG_FILE, LOOPBACK, Wire, version
-from firmhand.config.paths import runtime_folder
+from firmhand.config.paths import runtime_folder, write_atomically
 from firmhand.model.deadline import TICK_S, Deadline
-from firmhand.model.errors import FirmhandError
+from firmhand.model.errors import FirmhandError, file_error
 
 OnProgress = Callable[[str, float], None]
 
-_HELLO_TIMEOUT_S = 10.0
+ANY_VERSION = {"version": None}
+_HELLO_TIMEOUT_S = 30.0
+_SILENCE_S = 2.0  # after which the daemon is asked for a sign of life
+_ROOM_TO_START_BYTES = 1 << 17
 _START_TIMEOUT_S = 60.0
 _START_POLL_S = 0.01
 _RESTART_S = 1.0
@@ -25,8 +28,8 @@ _MAX_LOG_BYTES = 4 << 20
 
 
 class Connection:
-    def __init__(self, wire: Wire) -> None:
-        self.wire = wire
+    def __init__(self, wire: Wire, project: Path) -> None:
+        self.wire, self._project = wire, project
 
     def request(
         self,
@@ -37,8 +40,12 @@ class Connection:
     ) -> Any:
         try:
             self.wire.send(id=1, method=method, params=params)
+            silence = Deadline(_SILENCE_S)
             while not (deadline and deadline.passed()):
-                if (line := self.wire.receive(TICK_S if deadline else None)) is None:
+                if (line := self.wire.receive(TICK_S if deadline else _SILENCE_S)) is None:
+                    if silence.passed():
+                        self._check_not_hung(method)
+                        silence = Deadline(_SILENCE_S)
                     continue
                 message = json.loads(line)
                 if "result" in message:
@@ -50,7 +57,7 @@ class Connection:
                 elif on_progress:
                     on_progress(message["params"]["stage"], message["params"]["fraction"])
             why = "it does not answer"
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, KeyError, TypeError) as error:
             why = str(error)
         raise FirmhandError(
             "daemon_lost",
@@ -58,6 +65,20 @@ class Connection:
             "The next call starts a new one; `timeline` shows how far this one got.",
             changed="The outcome is unknown.",
         )
+
+    def _check_not_hung(self, method: str) -> None:
+        """A call may take any time, but a daemon that works greets another client meanwhile."""
+        if method == "rpc.hello":
+            from firmhand.client import hangs  # not on the path of a warm command
+
+            if (daemon := hangs.daemon_of(self._project)) and hangs.is_suspended(daemon):
+                raise hangs.hung(daemon)
+            return
+        try:
+            if other := connect_if_running(self._project, ANY_VERSION):
+                other.wire.close()
+        except FirmhandError as error:
+            raise error.after("The outcome is unknown.") from None
 
 
 def _log_steps(operation: str, steps: dict[str, tuple[int, float]]) -> None:
@@ -70,18 +91,22 @@ def connect_if_running(project: Path, greeting: dict[str, Any]) -> Connection | 
     try:
         endpoint = json.loads((project / ".firmhand" / ENDPOINT_FILE).read_bytes())
         wire = Wire(socket.create_connection((LOOPBACK, endpoint["port"]), _HELLO_TIMEOUT_S))
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError):
         return None
-    connection = Connection(wire)
+    connection = Connection(wire, project)
     hello = {"token": endpoint.get("token"), "version": version(), **greeting}
+    patience = Deadline(_HELLO_TIMEOUT_S)
     try:
-        connection.request("rpc.hello", hello, deadline=Deadline(_HELLO_TIMEOUT_S))
+        connection.request("rpc.hello", hello, deadline=patience)
     except FirmhandError as error:
         wire.close()
-        # A dead daemon's port may by now belong to another.
-        if error.code in ("daemon_lost", "bad_token"):
-            return None
-        raise
+        if error.code not in ("daemon_lost", "bad_token"):
+            raise
+        from firmhand.client import hangs
+
+        if patience.passed() and (daemon := hangs.daemon_of(project)):
+            raise hangs.hung(daemon) from None
+        return None  # a dead daemon's port may by now belong to another
     return connection
 
 
@@ -91,12 +116,36 @@ def connect(project: Path, greeting: dict[str, Any]) -> Connection:
 
 def stop_daemon(project: Path) -> bool:
     """Of whichever version. Gives whether one was running, once it has ended."""
-    if connection := connect_if_running(project, {"version": None}):
+    from firmhand.client import hangs
+
+    daemon = hangs.daemon_of(project)
+    if daemon and hangs.is_suspended(daemon):
+        daemon.resume()
+    try:
+        connection = connect_if_running(project, ANY_VERSION)
+    except FirmhandError as error:
+        if not daemon or error.code != "daemon_hung":
+            raise
+        daemon.kill()
+        connection = None
+    was_running = bool(connection or daemon)
+    if not connection and (project / ".firmhand" / ENDPOINT_FILE).exists():
+        connection = _start_daemon(project, ANY_VERSION)  # to undo what a killed one has left
+    if connection:
         connection.request("rpc.stop", {})
         with contextlib.suppress(OSError):
             connection.wire.receive(None)  # the link ends with the process
         connection.wire.close()
-    return connection is not None
+    return was_running
+
+
+def _check_room(folder: Path) -> None:
+    """On a full disk the daemon cannot even log why it did not start."""
+    try:
+        write_atomically(trial := folder / "room", bytes(_ROOM_TO_START_BYTES))
+        trial.unlink(missing_ok=True)
+    except OSError as error:
+        raise file_error(OSError(error.errno, error.strerror, str(folder))) from None
 
 
 def _start_daemon(project: Path, greeting: dict[str, Any]) -> Connection:
@@ -107,6 +156,8 @@ def _start_daemon(project: Path, greeting: dict[str, Any]) -> Connection:
         is_full = log_file.exists() and log_file.stat().st_size > _MAX_LOG_BYTES
         log = log_file.open("wb" if is_full else "ab")
     except OSError as error:
+        if (failure := file_error(error)).code == "disk_full":
+            raise failure from None
         raise FirmhandError(
             "daemon_failed",
             f"firmhand cannot keep its files in {project}: {error.strerror}.",
@@ -123,6 +174,7 @@ def _start_daemon(project: Path, greeting: dict[str, Any]) -> Connection:
                 if connection := connect_if_running(project, greeting):
                     return connection
                 if daemon.returncode:
+                    _check_room(log_file.parent)
                     said = log_file.read_bytes()[log_start:].decode(errors="replace")
                     reason = " ".join(said.strip().splitlines()[-2:])
                     raise FirmhandError(

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import secrets
 import socket
 import threading
@@ -13,16 +14,20 @@ from filelock import FileLock, Timeout
 from firmhand.bench.bench import Bench
 from firmhand.client.wire import ENDPOINT_FILE, LOOPBACK, Wire
 from firmhand.config.loading import ProjectFiles
-from firmhand.config.paths import runtime_folder
+from firmhand.config.paths import runtime_folder, write_atomically
 from firmhand.config.state_file import read_state
 from firmhand.daemon.logging_on import SessionLogging
 from firmhand.daemon.publishing import Publisher
 from firmhand.daemon.services import offer
 from firmhand.daemon.session import Session, write_endpoint
+from firmhand.daemon.succession import Succession
+from firmhand.journal.store import IN_MEMORY
 from firmhand.model.errors import FirmhandError
 from firmhand.ops.dispatcher import Dispatcher
 
 IDLE_EXIT_S = 600.0
+_LOCK_FILE = "daemon.lock"
+_RECOVERY_WAIT_S = 10.0
 _MAX_CLIENTS = 256
 _ACCEPT_WAIT_S = 0.1
 _EDIT_POLL_S = 0.5
@@ -45,26 +50,47 @@ class Daemon:
         """False at once if the project has a daemon already."""
         folder = runtime_folder(self._project)
         try:
-            election = FileLock(folder / "daemon.lock").acquire(blocking=False)
+            election = FileLock(folder / _LOCK_FILE).acquire(blocking=False)
         except Timeout:
             return False
-        endpoint = folder / ENDPOINT_FILE
-        with election, Bench(self._project) as bench:
-            offer(dispatcher := Dispatcher(bench))
-            follower = threading.Thread(target=self._follow_edits, args=(dispatcher,), daemon=True)
-            with socket.create_server((LOOPBACK, 0)) as listener:
-                write_endpoint(endpoint, port := listener.getsockname()[1], self._token)
-                watcher = threading.Thread(target=self._keep_watch, args=(bench, port), daemon=True)
-                follower.start()
-                watcher.start()
-                self._accept(listener, dispatcher, endpoint)
-            self._stopping.set()
-            follower.join()
-            watcher.join()
-            if self._is_listed(endpoint):
-                endpoint.unlink()
-            dispatcher.finish()
+        succession = Succession(self._project)
+        with election, succession.turn():
+            with self._open_bench() as bench:
+                succession.begin(bench.journal)
+                succession.await_orphans()
+                # So that no relay is still pressed when the first call is answered.
+                bench.switches.await_recovery(_RECOVERY_WAIT_S)
+                was_listed = self._serve_bench(bench, folder / ENDPOINT_FILE)
+            if was_listed:
+                succession.end_in_order()
         return True
+
+    def _open_bench(self) -> Bench:
+        try:
+            return Bench(self._project)
+        except FirmhandError:
+            Bench(self._project, journal=IN_MEMORY).close()  # which undoes what the last one left
+            raise
+
+    def _serve_bench(self, bench: Bench, endpoint: Path) -> bool:
+        """Gives whether clients could find us to the end."""
+        offer(dispatcher := Dispatcher(bench))
+        follower = threading.Thread(target=self._follow_edits, args=(dispatcher,), daemon=True)
+        with socket.create_server((LOOPBACK, 0)) as listener:
+            write_endpoint(endpoint, port := listener.getsockname()[1], self._token)
+            self._listing = endpoint.read_bytes()
+            self._election = endpoint.with_name(_LOCK_FILE).stat()
+            watcher = threading.Thread(target=self._keep_watch, args=(bench, port), daemon=True)
+            follower.start()
+            watcher.start()
+            self._accept(listener, dispatcher, endpoint)
+        self._stopping.set()
+        follower.join()
+        watcher.join()
+        if is_listed := self._is_listed(endpoint):
+            endpoint.unlink()
+        dispatcher.finish()
+        return is_listed
 
     def _follow_edits(self, dispatcher: Dispatcher) -> None:
         """Between calls. An editor may empty a file before it fills it, so that must be at rest."""
@@ -97,7 +123,11 @@ class Daemon:
     def _is_listed(self, endpoint: Path) -> bool:
         """Once `git clean` has taken the folder away, no client could ever find or stop us."""
         try:
-            return self._token in endpoint.read_text()
+            if endpoint.read_bytes() != self._listing:
+                if not os.path.samestat(endpoint.with_name(_LOCK_FILE).stat(), self._election):
+                    return False
+                write_atomically(endpoint, self._listing, mode=0o600)  # it has been damaged
+            return True
         except OSError:
             return False
 

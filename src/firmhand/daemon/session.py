@@ -10,7 +10,7 @@ from concurrent.futures import wait
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PositiveInt, ValidationError
 
 from firmhand.client.wire import ENDPOINT_FILE, TooLong, Wire, version
 from firmhand.config.paths import RPC_FILE, write_atomically
@@ -47,6 +47,7 @@ class _Hello(BaseModel):
     allow: frozenset[str] = frozenset()
     job_after_s: float | None = None
     verbose: bool = False
+    pid: PositiveInt | None = None
 
 
 class _Changes(BaseModel):
@@ -145,9 +146,12 @@ class Session:
                 return resources.board_state(self._dispatcher.bench, of.board)
             return resources.boot_log(self._dispatcher.bench, of.board, of.boot)
         hello, answer, self._answer = self._hello, self._answer, None
-        caller = Caller(hello.name, hello.folder, hello.allow, answer)
+        caller = Caller(hello.name, hello.folder, hello.allow, answer, hello.pid)
         if method == "rpc.terminal":
             return serve_terminal(self._wire, self._dispatcher, caller, params)
+        if not self._guest and not self._wire.is_open():
+            # It gave up while we were suspended, and may have made this very call again.
+            raise ConnectionError("the client has left")
         job = self._dispatcher.start(method, params, caller)
         try:
             return dataclasses.asdict(self._follow(job, hello.job_after_s))

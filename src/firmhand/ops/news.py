@@ -3,6 +3,7 @@
 import itertools
 import re
 import threading
+import time
 from collections import Counter, OrderedDict
 
 from firmhand.bench.bench import Bench
@@ -11,6 +12,7 @@ from firmhand.model.events import NOTABLE, Event, Kind, Source
 
 _READ = 200
 _TOLD = 4
+_START_IS_NEWS_S = 600.0
 _FIGURE = re.compile(r"(?<= )\d[\d,.:]*")
 _BUT_GAPS = [kind for kind in NOTABLE if kind != Kind.GAP]
 _CALLERS_REMEMBERED = 10_000  # each run of a script is one, and must not push out an agent
@@ -35,9 +37,16 @@ class News:
         self._bench = bench
         self._lock = threading.Lock()
         self._told: OrderedDict[str, int] = OrderedDict()
+        journal = bench.journal
+        # What the start found, such as a killed daemon's traces, precedes every caller.
+        self._found = list(journal.after(journal.opened_at, Filter(kinds=NOTABLE), journal.cursor))
+        self._newcomers: set[str] = set()
 
     def meet(self, caller: str) -> None:
         with self._lock:
+            is_early = not self._told or time.monotonic() - self._bench.started_s < _START_IS_NEWS_S
+            if self._found and is_early and caller not in self._told:
+                self._newcomers.add(caller)
             self._told.setdefault(caller, self._bench.journal.cursor)
             self._told.move_to_end(caller)
             while len(self._told) > _CALLERS_REMEMBERED:
@@ -48,12 +57,14 @@ class News:
         with self._lock:
             head = journal.cursor
             since, self._told[caller] = self._told.get(caller, head), head
+            found = self._found if caller in self._newcomers else []
+            self._newcomers.discard(caller)
         # A flood's gaps must not crowd out a crash.
         gaps, others = (
             itertools.islice(journal.latest(Filter(kinds=kinds), since, head), _READ)
             for kinds in ([Kind.GAP], _BUT_GAPS)
         )
-        newest = sorted([*gaps, *others], key=lambda event: -event.cursor)
+        newest = sorted([*gaps, *others, *found], key=lambda event: -event.cursor)
         # What a call found on a board, and then reset, would read as what it led to.
         events = [e for e in newest if e.cursor <= call_started or not self._is_reset_away(e)]
         repeats = Counter(map(_subject, events))
@@ -76,5 +87,7 @@ class News:
     def _told_as(self, event: Event, times: int) -> str:
         repeats = f" ({times} times)" if times > 1 else ""
         past = " (before it was last reset)" if self._is_reset_away(event) else ""
+        if not event.board:
+            return f"{event.clock} {event.text}{repeats}"
         source = f"{event.source}: " if event.kind == Kind.GAP else ""
         return f"{event.clock} {event.board}: {source}{event.text}{repeats}{past}"

@@ -94,7 +94,8 @@ def connect(
         connected = replace(connected, notes=[*about_place, *connected.notes], place=place.name)
     if claim_s is not None:
         target.board.place.keep_for(claim_s)
-        target.call.bench.claims.take(target.board.name, target.call.caller.name, claim_s)
+        caller = target.call.caller
+        target.call.bench.claims.take(target.board.name, caller.name, claim_s, caller.pid)
     return connected
 
 

@@ -15,6 +15,7 @@ class Caller:
     folder: Path | None = None  # where its relative paths start; None for the project
     allowed: frozenset[str] = frozenset()  # --allow
     answer: str | None = None  # the token of a question that a person has just said yes to
+    pid: int | None = None  # of the one process that has this name; its claims end with it
 
 
 @dataclass(frozen=True)
