@@ -12,6 +12,7 @@ from firmhand.bench.console import Console
 from firmhand.bench.elves import Elves
 from firmhand.bench.farm.holds import Holds
 from firmhand.bench.farm.place import Place
+from firmhand.bench.left_free import left_free
 from firmhand.bench.linux.board import LinuxBoard
 from firmhand.bench.mcu.mcu import Mcu
 from firmhand.bench.mcu.probe_link import ProbeLink
@@ -45,7 +46,8 @@ class Board:
         self.name = name
         self.place = Place(name, config, holds, journal, self._rewire)
         self.config = self.place.wiring.config  # the project file's, with what a place exports
-        self.is_disconnected = False  # by `disconnect`, until `connect`
+        # By `disconnect`, until `connect`. A farm's place waits for that anyway.
+        self.is_disconnected = not config.place and name in left_free(project)
         self._rewiring = threading.Lock()
         self.busy_with: str | None = None
         self.mark = journal.cursor  # where `wait_for` looks back to
@@ -174,7 +176,8 @@ class Board:
             parts += ["`connect` attaches, which halts it"] * self.mcu.link.attaching_halts
         if self.console and self.console.problem and not self.released:
             parts.append(f"no console: {self.console.problem.removesuffix('.')}")
-        return f"{self.name}: {'; '.join(filter(None, [*parts, self.place.describe()]))}"
+        parts += [self.place.describe()]
+        return f"{self.name}: {'; '.join(filter(None, parts))}"
 
     def check_not_released(self) -> None:
         self.place.check()

@@ -9,6 +9,7 @@ from pathlib import Path
 from firmhand.bench.instruments.instrument import Instrument
 from firmhand.bench.instruments.pins import PinMonitor
 from firmhand.bench.instruments.scpi import ScpiInstrument
+from firmhand.bench.left_free import left_free
 from firmhand.config.instruments import InstrumentConfig
 from firmhand.journal.store import Journal
 from firmhand.model.deadline import Deadline
@@ -77,6 +78,8 @@ class Instruments:
     def reconfigure(self, configs: Mapping[str, InstrumentConfig]) -> None:
         """Touch only those whose links have changed."""
         kept = {}
+        released = {name for name, each in self.all.items() if each.released}
+        released |= left_free(self._project) - self.all.keys()
         for name, instrument in self.all.items():
             config = configs.get(name)
             if config and _link_of(config) == _link_of(instrument.config):
@@ -84,10 +87,14 @@ class Instruments:
             else:
                 why = "its settings have changed" if config else "it has left the project file"
                 self._tenders.pop(name).close(why, _CLOSE_WAIT_S)
-        self.all = {name: kept.get(name) or self._add(name, configs[name]) for name in configs}
+        self.all = {
+            name: kept.get(name) or self._add(name, config, released=name in released)
+            for name, config in configs.items()
+        }
 
-    def _add(self, name: str, config: InstrumentConfig) -> Instrument:
+    def _add(self, name: str, config: InstrumentConfig, *, released: bool) -> Instrument:
         instrument = _make(name, config, self._journal, self._project)
+        instrument.released = released
         self._tenders[name] = _Tender(instrument, self._idle_s)
         return instrument
 

@@ -1,0 +1,11 @@
+"""`disconnect` lasts until `connect`, and so must outlive a daemon that exits when it is idle."""
+
+from pathlib import Path
+
+from firmhand.config.state_file import read_state
+
+
+def left_free(project: Path) -> set[str]:
+    """Boards and instruments, by name."""
+    state = read_state(str(project))
+    return set(state["left_free"]) if state else set()
