@@ -1,7 +1,7 @@
 """Work out, by reading alone, what giving flash new content would change."""
 
 import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from firmhand.bench.flash.rescue import Rescue
@@ -13,6 +13,7 @@ from firmhand.model.probe import GENERIC_CHIP, Ability, Connection, Progress
 from firmhand.model.target import Memory
 
 _READ_STEP = 16 * 1024
+_GLANCE, _COMPARE_STEP = 60, 4096  # a glance fits the smallest packet of a probe
 _ECC_PAGE = 512
 
 
@@ -20,8 +21,8 @@ _ECC_PAGE = 512
 class FlashPlan:
     wanted: tuple[Segment, ...]
     restored: tuple[Segment, ...]  # what an earlier, failed flash still owes
-    present: tuple[Segment, ...]  # what those same addresses hold now
-    changing: tuple[Span, ...]
+    present: tuple[Segment, ...]  # what was read of those same addresses
+    changing: tuple[Span, ...]  # with what was left unread of a sector that differs
     sectors: tuple[Span, ...]  # those that must be erased
     sectors_spanned: int
 
@@ -203,6 +204,26 @@ def explain_unreadable(error: Unreadable, memory: Memory, memory_map: MemoryMap)
     )
 
 
+def _compare(
+    new: Segment, memory: Memory, memory_map: MemoryMap, needs_detail: Callable[[Span], bool]
+) -> Iterator[tuple[Segment, list[Span]]]:
+    """Each piece read, and what changes. One difference dooms a sector, so its rest is skipped."""
+    at, end, expects_change = new.start, new.span.end, True
+    while at < end:
+        piece = Span(at, min(at - at % _COMPARE_STEP + _COMPARE_STEP, end))
+        if expects_change and not needs_detail(piece):
+            piece = Span.at(at, min(_GLANCE, piece.length))
+        old = Segment(at, _read(memory, memory_map, piece))
+        changing = differences(Segment(at, new.slice(piece)), old.data)
+        at, expects_change = piece.end, bool(changing)
+        if changing:
+            *_, sector = sectors_under(changing[-1], memory_map)
+            if (rest := sector.overlap(Span(at, end))) and not needs_detail(rest):
+                changing.append(rest)
+                at = rest.end
+        yield old, changing
+
+
 def make_plan(
     wanted: Sequence[Segment],
     rescue: Rescue,
@@ -210,14 +231,19 @@ def make_plan(
     memory_map: MemoryMap,
     progress: Progress,
     deadline: Deadline,
+    needs_detail: Callable[[Span], bool],
 ) -> FlashPlan:
+    """`needs_detail` says where it matters just which bytes change, and what they held."""
     spans = [segment.span for segment in wanted]
-    present = read_flash(memory, memory_map, spans, progress, deadline)
-    changing = [
-        span
-        for new, old in zip(wanted, present, strict=True)
-        for span in differences(new, old.data)
-    ]
+    present, changing = list[Segment](), list[Span]()
+    total, done = sum(span.length for span in spans), 0
+    for new in wanted:
+        for old, found in _compare(new, memory, memory_map, needs_detail):
+            present.append(old)
+            changing += found
+            deadline.check()
+            progress((done + old.start - new.start) / total)
+        done += len(new.data)
     restored = rescue.owed(memory, spans)
     damaged = [
         s for old in restored for s in differences(old, memory.read(old.start, len(old.data)))
@@ -229,7 +255,7 @@ def make_plan(
         tuple(wanted),
         tuple(restored),
         tuple(present),
-        tuple(changing),
+        tuple(merged(changing)),
         tuple(sorted(to_erase)),
         len({sector for span in spans for sector in sectors_under(span, memory_map)}),
     )

@@ -46,8 +46,10 @@ def main_flash(connection: Connection, chip: str, memory: Memory | None) -> list
     return [flash_plan.fitted(span, memory, connection.memory_map) for span in declared]
 
 
-def plan_segments(target: Target, wanted: list[Segment]) -> FlashPlan:
-    mcu, call = target.mcu, target.call
+def plan_segments(target: Target, wanted: list[Segment], *, exact: bool = False) -> FlashPlan:
+    """Unless `exact`, bytes are told apart only where `why_unchecked` asks about them."""
+    mcu, call, chip = target.mcu, target.call, target.board.config.chip or ""
+    start = application_start(call, target.board) or 0
     return flash_plan.make_plan(
         wanted,
         Rescue(call.bench.runtime, target.board.name),
@@ -55,12 +57,13 @@ def plan_segments(target: Target, wanted: list[Segment]) -> FlashPlan:
         mcu.connection.memory_map,
         lambda done: call.report("comparing", done),
         call.deadline,
+        lambda span: exact or span.start < start or sensitive_place(chip, [span]) is not None,
     )
 
 
-def plan_image(target: Target, image: Image) -> FlashPlan:
-    chip = target.board.config.chip
-    return plan_segments(target, flash_plan.place_in_flash(image, target.mcu.connection, chip))
+def plan_image(target: Target, image: Image, *, exact: bool = False) -> FlashPlan:
+    placed = flash_plan.place_in_flash(image, target.mcu.connection, target.board.config.chip)
+    return plan_segments(target, placed, exact=exact)
 
 
 def why_unchecked(target: Target, plan: FlashPlan) -> str | None:

@@ -117,7 +117,7 @@ def plan_flash(
     if _takes_a_tool(target, part, hex, address):
         return plan_with_tool(target, image, part)
     loaded = _image(target, image, hex, address)
-    plan = plan_image(target, loaded)
+    plan = plan_image(target, loaded, exact=True)
     request = image_request(target, loaded, plan)
     if refusal := target.call.policy.refusal(request, devices_of(target.board)):
         raise refusal
