@@ -77,9 +77,9 @@ class Identified:
         addresses = [frame.pc for frame in found.frames if frame.pc is not None]
         return found if self.confirm_code(memory, addresses) else analyse()
 
-    def confirm_whole(self, memory: Memory) -> None:
+    def confirm_whole(self, memory: Memory, *, despite_build_id: bool = False) -> None:
         """Before a write or a breakpoint by symbol, which a wrong ELF would send astray."""
-        for candidate in [held for held in self._held if not self._is_certain(held)]:
+        for candidate in [c for c in self._held if despite_build_id or not self._is_certain(c)]:
             if self._check(candidate, memory, candidate.fingerprint.spans):
                 self._wholly_checked.append(candidate)
 

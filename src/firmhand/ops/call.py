@@ -20,6 +20,7 @@ from firmhand.model.events import Kind, Source
 from firmhand.model.probe import Probe
 from firmhand.model.steps import timed
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import typed_path
 from firmhand.ops.jobs import Jobs
 from firmhand.ops.policy.policy import Policy
 from firmhand.ops.policy.request import Caller, Devices, Request
@@ -39,6 +40,7 @@ class Call:
     held: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     granted: set[str] = field(default_factory=set)
     changed: str = NOTHING_CHANGED  # what an error from here on has to admit
+    doubt: str = ""  # why the answer cannot be relied on
     target: "Target | None" = None  # the board whose state ends the answer
     instrument: Instrument | None = None  # or the instrument
     effect: Effect = Effect.READ
@@ -52,7 +54,7 @@ class Call:
 
     def path(self, text: str) -> Path:
         base = self.caller.folder or self.bench.project
-        return (base / Path(text.replace("\\", "/")).expanduser()).resolve()
+        return (base / typed_path(text)).resolve()
 
     def shown(self, path: Path) -> str:
         return shown(path, self.bench.project)
@@ -126,15 +128,20 @@ class Target:
     def __init__(self, call: Call, board: Board) -> None:
         self.call = call
         self.board = board
-        self._leased = self._attached = False
+        self._leased = self._attached = self._may_change = False
 
     def lease(self, *, even_if_cancelled: bool = False) -> Mcu:
         if not self._leased:
             deadline = Deadline(math.inf) if even_if_cancelled else self.call.deadline
             with timed("waiting for the board"):
                 self.call.held.enter_context(self.board.lease(self.call.operation, deadline))
-            self._leased = True
+            self._leased, self.board.mcu.last_move = True, ""
+            self.call.held.callback(self._admit_move)
         return self.board.mcu
+
+    def _admit_move(self) -> None:
+        if self._may_change and self.call.changed == NOTHING_CHANGED:
+            self.call.changed = self.board.mcu.last_move or NOTHING_CHANGED
 
     def release(self) -> None:
         """Before a wait, so that polling and other callers can go on."""
@@ -197,6 +204,7 @@ class Target:
                 self.board.name, call.caller.name, call.operation, changing=True
             )
         call.policy.check(request, devices or devices_of(self.board), call.caller, call.granted)
+        self._may_change = True
 
     def permit_programs(self, texts: list[str]) -> None:
         """Before `permit`: a yes to this is remembered, so its question comes only once."""
@@ -226,6 +234,7 @@ class Target:
         the link, which is news and not a failure of the call."""
         try:
             self.board.mcu.observe()
+            self.board.mcu.has_missed_a_reset()
         except FirmhandError as error:
             self.board.mcu.drop_if_lost(error)
             self._attached = False

@@ -18,6 +18,7 @@ from firmhand.model.text import printable, suggestion
 from firmhand.ops import operations as operations  # importing them registers them
 from firmhand.ops.call import Call, Target, devices_of_instrument
 from firmhand.ops.jobs import Job, Jobs
+from firmhand.ops.mcu.confirming import reads_confirmed
 from firmhand.ops.mcu.saved import Saved
 from firmhand.ops.news import News
 from firmhand.ops.policy.policy import Policy
@@ -139,7 +140,7 @@ class Dispatcher:
         target = call.on(arguments.pop("board")) if operation.takes_target else None
         if not target and not operation.chooses_device:
             call.on_no_device()
-        with call.held:
+        with call.held, reads_confirmed(call):
             if target and operation.takes_subject:
                 return operation.function(Live(target), **arguments)
             return operation.function(target or call, **arguments)
@@ -149,8 +150,11 @@ class Dispatcher:
     ) -> Answer:
         if relayed := result.relayed:
             return relayed
-        data = {"ok": result.ok, **to_jsonable_python(result)}
+        ok = result.ok and not call.doubt
+        data = {"ok": ok, **to_jsonable_python(result)}
         lines = [result.text()]
+        if call.doubt:
+            data["doubt"], lines[0] = call.doubt, f"{call.doubt}\n{lines[0]}"
         if board := call.target.board if call.target else None:
             data |= {"board": board.name, "state": board.state_name}
             lines.append(self.bench.describe(board))
@@ -167,7 +171,7 @@ class Dispatcher:
             call.caller.name, started, "\n".join(lines)
         )
         lines[1:1] = [f"meanwhile: {news}" for news in data["meanwhile"]]
-        return Answer("\n".join(filter(None, lines)), data, result.ok, result.picture)
+        return Answer("\n".join(filter(None, lines)), data, ok, result.picture)
 
     def target_for(self, purpose: str, board: str | None, caller: Caller) -> Target:
         """For a service that is not an operation, such as a terminal."""

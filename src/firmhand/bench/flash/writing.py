@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from firmhand.bench.flash.plan import FlashPlan, read_flash
+from firmhand.bench.flash.plan import FlashPlan, read_flash, sectors_under
 from firmhand.bench.flash.rescue import Rescue
 from firmhand.bench.mcu.mcu import Mcu
+from firmhand.drivers.probes.core_state import garbled
 from firmhand.model.errors import FirmhandError
-from firmhand.model.memory import Segment, Span, differences
+from firmhand.model.memory import Segment, Span, differences, merged
 from firmhand.model.text import count
 
 Report = Callable[[str, float], None]  # a stage, and how much of it is done
@@ -18,8 +19,9 @@ def carry_out(mcu: Mcu, plan: FlashPlan, rescue: Rescue, report: Report) -> None
     mcu.reset_and_halt()  # a running SysTick or DMA can hang the flash algorithm
     try:
         # Read only now: until the halt, the firmware could still have saved a setting there.
-        neighbours = read_flash(mcu.probe, memory_map, plan.neighbours, lambda fraction: None)
+        neighbours = read_for_keeping(mcu, plan.neighbours)
         saved = rescue.save([*plan.restored, *neighbours])
+        mcu.unfinished_flash.begin(plan.sectors)
     except FirmhandError as error:
         raise error.after("The core was reset and is halted; flash is as it was.") from None
     expected = [*plan.wanted, *plan.restored, *neighbours]
@@ -30,6 +32,7 @@ def carry_out(mcu: Mcu, plan: FlashPlan, rescue: Rescue, report: Report) -> None
             mcu.probe.program(sectors, lambda fraction: report("writing", fraction))
         spans = [segment.span for segment in expected]
         found = read_flash(mcu.probe, memory_map, spans, lambda done: report("verifying", done))
+        mcu.probe.confirm()
         _compare(expected, found)
     except FirmhandError as error:
         kept = (
@@ -38,10 +41,34 @@ def carry_out(mcu: Mcu, plan: FlashPlan, rescue: Rescue, report: Report) -> None
             else ""
         )
         raise error.after(
-            f"Flash may be partly written, and the core was not restarted.{kept}"
+            f"Flash may be partly written, and firmhand did not restart the core.{kept}"
         ) from None
+    settle(mcu, plan, rescue)
+    try:
+        mcu.reset_and_halt()
+    except FirmhandError as error:
+        raise error.after("Flash was written and read back, but not started.") from None
+
+
+def settle(mcu: Mcu, plan: FlashPlan, rescue: Rescue) -> None:
+    """Flash is known to hold all of the plan, so what an earlier failure did there is undone."""
+    mcu.probe.confirm()
     rescue.settle()
-    mcu.reset_and_halt()
+    spans = [segment.span for segment in (*plan.wanted, *plan.restored)]
+    sound = merged(s for span in spans for s in sectors_under(span, mcu.connection.memory_map))
+    mcu.unfinished_flash.settle(lambda span: not any(span.without(sound)))
+
+
+def read_for_keeping(mcu: Mcu, spans: Sequence[Span]) -> list[Segment]:
+    """Twice, since there will be no other copy, and reading back cannot tell that it was wrong."""
+    first, second = (
+        read_flash(mcu.probe, mcu.connection.memory_map, spans, lambda fraction: None)
+        for _ in range(2)
+    )
+    mcu.probe.confirm()
+    if first != second:
+        raise garbled("the same flash reads differently twice")
+    return first
 
 
 def _fill(sector: Span, contents: Sequence[Segment]) -> Segment:

@@ -1,14 +1,16 @@
 """Put breakpoints into a core: in its comparators, or as BKPT instructions in RAM."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from firmhand.bench.mcu.breakpoints import Breakpoint
 from firmhand.bench.mcu.leftovers import Leftovers
+from firmhand.drivers.probes.isolated import IsolatedProbe
 from firmhand.firmware.program import Program
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import is_device
-from firmhand.model.probe import Ability, Connection, Core
+from firmhand.model.probe import Ability, Connection
 from firmhand.model.traps import TrapLimits, Traps, Watch
 
 _BKPT = 0xBE00
@@ -16,7 +18,7 @@ _RAM = range(0x2000_0000, 0x4000_0000)  # for a chip with no memory map
 
 
 class Arming:
-    def __init__(self, core: Core, connection: Connection, leftovers: Leftovers) -> None:
+    def __init__(self, core: IsolatedProbe, connection: Connection, leftovers: Leftovers) -> None:
         self._core = core
         self._connection = connection
         self._leftovers = leftovers
@@ -40,6 +42,13 @@ class Arming:
         self._core.set_traps(traps if code else replace(traps, breakpoints=()))
         self._leftovers.note(armed=bool(breakpoints))
         return in_ram if code else []
+
+    @contextlib.contextmanager
+    def lent_for_a_reset(self) -> Iterator[None]:
+        """A reset that breaks off leaves its vector catch, which the next attach then removes."""
+        self._leftovers.note(armed=True)
+        yield
+        self._leftovers.note(armed=False)
 
     def has_room(self, breakpoints: Sequence[Breakpoint]) -> bool:
         try:
@@ -115,9 +124,11 @@ class Arming:
 
     def _halfword(self, address: int) -> int | None:
         try:
-            return int.from_bytes(self._core.read(address, 2), "little")
+            found = self._core.read(address, 2)
         except Unreadable:
             return None
+        self._core.confirm()  # garbage would have a BKPT forgotten, or pass for the code under it
+        return int.from_bytes(found, "little")
 
 
 def _too_many(kind: str, available: int, users: dict[Breakpoint, int]) -> FirmhandError:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firmhand.bench.elves import Elves
+from firmhand.bench.flash.rescue import Rescue
+from firmhand.bench.flash.unfinished import UnfinishedFlash
 from firmhand.bench.identified import Identified
 from firmhand.bench.mcu.arming import Arming
 from firmhand.bench.mcu.breakpoints import Breakpoint, Breakpoints
@@ -70,6 +72,8 @@ class Mcu:
         self.cause = _ASKED_FOR  # of the latest halt
         self.observed_s = 0.0
         self.halt_note = ""
+        self.last_move = ""  # of the core by us, for an error to admit
+        self.unfinished_flash = UnfinishedFlash(runtime, board)
         self.resets = 0  # ours and the chip's own
         self.save_output: Callable[[], None] = lambda: None  # what the firmware logs in RAM
         self.our_last_reset = journal.cursor
@@ -164,9 +168,18 @@ class Mcu:
         candidates = self.elves.candidates()
         if self._identified is None or self._identified.candidates is not candidates:
             self._identified = Identified(self.elves, candidates, CachedMemory(self.probe))
+            if self.unfinished_flash:
+                self._check_all_of(self._identified)
         else:
             self._identified.check_undecided(CachedMemory(self.probe))
         return self._identified
+
+    def _check_all_of(self, firmware: Identified) -> None:
+        """Half an image has its build ID too. A whole one may have come from another tool."""
+        firmware.confirm_whole(self.probe, despite_build_id=True)
+        if not Rescue(self.runtime, self._board).path.exists():
+            whole = [span for each in firmware.held for span in each.fingerprint.spans]
+            self.unfinished_flash.settle(lambda span: any(map(span.overlap, whole)))
 
     @property
     def firmware_summary(self) -> str:
@@ -187,14 +200,14 @@ class Mcu:
     def observe(self) -> RunState:
         """Look without disturbing, and journal whatever the target has done by itself."""
         looked_s = time.monotonic()
-        status = self._status()
+        status = self.look()
         if status.run != "halted":
             self._stop = None
             is_due = self.state and (status.was_reset or self._awaiting_copy)
             if is_due and self.breakpoints.all and self.can(Ability.ARM_RUNNING):
                 self.arm()
             if self.can(Ability.READ_RUNNING):
-                crash = self._crashes.of_running(self.probe, status, self._status)
+                crash = self._crashes.of_running(self.probe, status, self.look)
                 self.state = RunState(status.run, crash)
             else:
                 self.state = RunState(status.run, is_unseen=True)
@@ -203,6 +216,16 @@ class Mcu:
         assert self.state
         self.observed_s = looked_s
         return self.state
+
+    def has_missed_a_reset(self) -> bool:
+        """Since it last looked, if anything was read. Raises if the link has failed meanwhile."""
+        if self.state is None or self.probe.is_confirmed:
+            return False
+        was_halted, status = self.is_halted, self.look()
+        # Where a back end does not notice resets, one shows in that the core runs again.
+        if has_missed := status.was_reset or (was_halted and status.run != "halted"):
+            self.observe()
+        return has_missed
 
     def take_stop(self, status: CoreStatus, *, even_unknown: bool = True) -> bool:
         """Work out why the core has halted by itself. False if nobody wants it to stay so.
@@ -227,12 +250,12 @@ class Mcu:
     def start_watching(self, watch: Breakpoint) -> None:
         """On a running core a value is the old one only if it was read while armed and unhit."""
         watch.look(self.probe)
-        if self._stop is None and self._status().run == "halted":
+        if self._stop is None and self.look().run == "halted":
             watch.content = None
 
     def outrun_removed(self) -> None:
         """A breakpoint can catch a running core in the instant before it is removed."""
-        if self._stop is None and (status := self._status()).run == "halted":
+        if self._stop is None and (status := self.look()).run == "halted":
             is_trapped = status.stopped_by != "request"
             if not self.take_stop(status, even_unknown=not is_trapped):
                 self.resume(quietly=True)
@@ -246,8 +269,9 @@ class Mcu:
 
     def _take_registers(self) -> None:
         self.arming.lift()
-        self._stop = stop = LiveStop(self.probe, self.connection.registers)
+        self._stop, stop = None, LiveStop(self.probe, self.connection.registers)
         self.firmware().confirm_code(stop, [stop.register("pc") or 0])
+        self._stop = stop
 
     def announce_halt(self, cause: Cause) -> RunState:
         stop = self.stopped()
@@ -259,9 +283,10 @@ class Mcu:
         return self.state
 
     def sample_pc(self) -> int | None:
-        return self._status().sampled_pc
+        return self.look().sampled_pc
 
-    def _status(self) -> CoreStatus:
+    def look(self) -> CoreStatus:
+        """The only way to the probe's status, which tells of each reset just once."""
         status = self.probe.status()
         if status.was_reset and self.state:
             self._forget()
@@ -272,6 +297,8 @@ class Mcu:
     def halt(self) -> None:
         if self._stop is None:
             self.probe.halt()
+            self.last_move = "The core was halted."
+            self.look()  # a reset before the halt is no reason to doubt what is read after it
         self.freeze()
         if self._stop is None:
             self._note(Kind.RUN, f"halted {self.look_at_halt(_ASKED_FOR).where}")
@@ -287,7 +314,7 @@ class Mcu:
         self._follow()
         if not self.skip_bkpt() and self.breakpoints.at(pc) and self.cause.reason != "reset":
             stepped = self.step_instruction()
-            if stepped.stopped_by != "request" and self.take_stop(self.probe.status()):
+            if stepped.stopped_by != "request" and self.take_stop(self.look()):
                 return
         for each in self.breakpoints.in_force:
             each.look(self.probe)
@@ -296,6 +323,7 @@ class Mcu:
         if not quietly:
             self._note(Kind.RUN, "running")
         self.probe.resume()
+        self.last_move = "The core was started."
 
     def skip_bkpt(self) -> bool:
         """A BKPT of the firmware's own would halt the core again, for ever."""
@@ -309,7 +337,9 @@ class Mcu:
     def step_instruction(self) -> Stepped:
         """With interrupts held off. Until `look_at_halt`, `stopped` is out of date."""
         self.arming.arm(self.breakpoints.in_force, code=False)
-        return self.probe.step()
+        stepped = self.probe.step()
+        self.last_move = "The core was stepped."
+        return stepped
 
     def _follow(self) -> None:
         self.breakpoints.follow(self.firmware(), CachedMemory(self.probe))
@@ -325,7 +355,7 @@ class Mcu:
     @contextlib.contextmanager
     def _able_to_arm(self) -> Iterator[None]:
         """Only for a call that has been allowed to have the core stop, or that withdraws that."""
-        if self.can(Ability.ARM_RUNNING) or self._stop or self.probe.status().run == "halted":
+        if self.can(Ability.ARM_RUNNING) or self._stop or self.look().run == "halted":
             yield
             return
         self.probe.halt()
@@ -333,7 +363,7 @@ class Mcu:
         try:
             yield
         finally:
-            if self.probe.alive and self.probe.status().stopped_by == "request":
+            if self.probe.alive and self.look().stopped_by == "request":
                 self.probe.resume()
 
     def _arm(self) -> None:
@@ -377,7 +407,9 @@ class Mcu:
         self._disarm()  # a flash algorithm may follow, and must meet none of them
         self.save_output()
         began_s = time.monotonic()
-        self.probe.reset_and_halt(method)
+        with self.arming.lent_for_a_reset():
+            self.probe.reset_and_halt(method)
+        self.last_move = "The chip was reset, and halted."
         self.save_output()  # RAM usually outlives the reset, with what was logged just now
         return self._after_reset(f"{method} reset", began_s)
 

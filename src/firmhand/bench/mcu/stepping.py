@@ -144,7 +144,7 @@ class Stepper:
         stepped = mcu.step_instruction()
         before, self._exception = self._exception, stepped.exception
         self._pc, self._sp = stepped.pc, stepped.sp
-        if stepped.stopped_by != "request" and mcu.take_stop(mcu.probe.status()):
+        if stepped.stopped_by != "request" and mcu.take_stop(mcu.look()):
             self._is_current = True
             raise _Interrupted
         if stepped.exception in scb.FAULTS and stepped.exception != before:

@@ -35,7 +35,7 @@ class ExpressionMonitor(Monitor):
             self.current, self.status = None, "waiting for the firmware to start"
         else:
             try:
-                self._take(self._sample(mcu))
+                self._take(mcu, self._sample(mcu))
             except FirmhandError:
                 self.current = None
                 raise
@@ -67,9 +67,10 @@ class ExpressionMonitor(Monitor):
         scope = Scope(CachedMemory(mcu.probe), mcu.firmware().program)
         return display.show_or_raise(scope.evaluate(self.source), _LIMITS).text
 
-    def _take(self, value: str) -> None:
+    def _take(self, mcu: Mcu, value: str) -> None:
         text = f"{self.source} = {value}"
         if self.current is None or self.current.text != text:
+            mcu.probe.confirm()
             self._log.add(self.source, Kind.VALUE, text)
             self.current = self._log.event(self.source, Kind.VALUE, text)
         self.status, self._announced = f"now {clipped(value, _SHOWN_IN_STATUS)}", ""

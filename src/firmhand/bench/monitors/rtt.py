@@ -72,6 +72,8 @@ class RttMonitor(Monitor):
         first_up = None if thorough else self._channels_due()
         block = self._block(mcu, first_up)
         if block is None:
+            if self._left:
+                mcu.probe.confirm()  # it may be the link that is gone
             self._lose_block()
             return is_searching and not thorough
         if first_up is None:

@@ -1,5 +1,6 @@
 """The breakpoint and watchpoint units and vector catch: ARMv7-M C1.8 and C1.11, ARMv8-M B13."""
 
+from collections.abc import Callable
 from typing import Any
 
 from firmhand.drivers.probes import debug_registers as reg
@@ -18,11 +19,11 @@ _V8_SIZE_SHIFT = 10
 
 
 class Comparators:
-    def __init__(self, bus: Any, *, is_armv8m: bool) -> None:
-        self._bus = bus
+    def __init__(self, bus: Any, check_link: Callable[[], object], *, is_armv8m: bool) -> None:
+        self._bus, self._check_link = bus, check_link
         self._is_armv8m = is_armv8m
         self._armed: Traps | None = None  # None while unknown
-        bus.write32(reg.DEMCR, bus.read32(reg.DEMCR) | reg.TRCENA)
+        self._change_demcr(0, reg.TRCENA)
         fp_ctrl, watches = bus.read32(reg.FP_CTRL), bus.read32(reg.DWT_CTRL) >> 28
         self._is_first_revision = fp_ctrl >> 28 == 0
         self.limits = TrapLimits(
@@ -31,6 +32,16 @@ class Comparators:
             watches=watches,
             watch_bytes=4 if is_armv8m or not watches else self._largest_mask(),
         )
+
+    def _change_demcr(self, clear: int, add: int) -> None:
+        old = self._bus.read32(reg.DEMCR)
+        self._check_link()  # or garbage would be written back
+        if (new := old & ~clear | add) != old:
+            self._bus.write32(reg.DEMCR, new)
+
+    def set_catches(self, traps: Traps) -> None:
+        catches = reg.VC_FAULTS * traps.faults | reg.VC_CORERESET * traps.reset
+        self._change_demcr(reg.VECTOR_CATCHES, catches)
 
     def _largest_mask(self) -> int:
         self._bus.write32(reg.DWT_COMP0 + _FUNCTION, 0)
@@ -44,10 +55,7 @@ class Comparators:
         if before is None or before.watches != traps.watches:
             self._set_watches(traps.watches)
         if before is None or (before.faults, before.reset) != (traps.faults, traps.reset):
-            catches = reg.VC_FAULTS * traps.faults | reg.VC_CORERESET * traps.reset
-            self._bus.write32(
-                reg.DEMCR, self._bus.read32(reg.DEMCR) & ~reg.VECTOR_CATCHES | catches
-            )
+            self.set_catches(traps)
         self._armed = traps
 
     def forget(self) -> None:

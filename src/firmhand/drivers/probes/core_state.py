@@ -8,6 +8,36 @@ from firmhand.model.traps import StoppedBy
 
 EXCEPTION_NUMBER = 0x1FF
 NO_SAMPLE = (0, 0xFFFFFFFF)
+RECONNECTS = "The next call reconnects without a reset."
+_DHCSR_RESERVED = 0xFF00
+
+
+def believed(dhcsr: int) -> int:
+    """With debug on it is never zero, and never has reserved bits set: so it vouches for a link."""
+    if not dhcsr:
+        raise target_lost("reads as zeros, even in its debug registers")
+    if dhcsr & _DHCSR_RESERVED:
+        raise garbled(f"DHCSR reads as 0x{dhcsr:08x}, which no core gives")
+    return dhcsr
+
+
+def target_lost(how: str) -> FirmhandError:
+    return FirmhandError(
+        "target_lost",
+        f"The chip {how}. It may have lost power or gone into deep sleep, or a debug wire is "
+        "loose.",
+        f"{RECONNECTS} To debug through deep sleep, have the firmware keep debug powered (on an "
+        "STM32, DBG_STOP and DBG_STANDBY in DBGMCU).",
+    )
+
+
+def garbled(how: str) -> FirmhandError:
+    return FirmhandError(
+        "probe_garbled",
+        f"The probe answers garbage: {how}.",
+        f"{RECONNECTS} If it happens again, replug the probe, close other programs that use it, "
+        "check its wires and lower `clock_hz`.",
+    )
 
 
 def stopped_by(dfsr: int) -> StoppedBy:

@@ -6,6 +6,7 @@ from firmhand.bench.building import Build
 from firmhand.bench.flash import plan as flash_plan
 from firmhand.bench.flash.plan import FlashPlan
 from firmhand.bench.flash.rescue import Rescue
+from firmhand.bench.flash.writing import read_for_keeping
 from firmhand.formats.images import Image, read_image
 from firmhand.formats.keil.download import overreach
 from firmhand.model.effects import Effect
@@ -73,6 +74,7 @@ def download(target: Target) -> Written:
         )
         if plan:
             _save_neighbours(target, plan, sectors)
+            target.mcu.unfinished_flash.begin(sectors)
         _run_uv4(target, build)
     try:
         target.board.mcu.attach(may_halt=True)
@@ -116,7 +118,7 @@ def _save_neighbours(target: Target, plan: FlashPlan, sectors: list[Span]) -> No
     mcu = target.mcu
     known = [*plan.spans, *(segment.span for segment in plan.restored)]
     gaps = [gap for span in merged(sectors) for gap in span.without(known)]
-    neighbours = flash_plan.read_flash(mcu.probe, mcu.connection.memory_map, gaps, lambda _: None)
+    neighbours = read_for_keeping(mcu, gaps)
     Rescue(target.call.bench.runtime, target.board.name).save([*plan.restored, *neighbours])
 
 

@@ -35,6 +35,7 @@ def read_span(subject: Subject, span: Span, width: int | None = None) -> bytes:
             raise
         why = "the bus answers with a fault, so nothing is mapped there or its clock is off"
         raise Unreadable(error.address, why) from None
+    subject.target.mcu.probe.confirm()  # before it goes to a file, a script or GDB
     return segment.data
 
 

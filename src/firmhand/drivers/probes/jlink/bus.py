@@ -8,7 +8,7 @@ from typing import Any
 import pylink
 
 from firmhand.drivers.probes import debug_registers as reg
-from firmhand.drivers.probes.core_state import unwritable
+from firmhand.drivers.probes.core_state import believed, unwritable
 from firmhand.model.errors import Unreadable
 from firmhand.model.memory import is_device
 
@@ -27,8 +27,9 @@ class Bus:
         words = self._link.memory_read(reg.DHCSR, 1, nbits=32)
         if not words:
             raise pylink.JLinkException("its debug registers cannot be read")
-        self.resets_seen += bool(words[0] & reg.S_RESET_ST)
-        return int(words[0])
+        dhcsr = believed(words[0])
+        self.resets_seen += bool(dhcsr & reg.S_RESET_ST)
+        return dhcsr
 
     def read(self, address: int, length: int) -> bytes:
         if len(data := bytes(self._try_read(address, length, None))) == length:

@@ -8,6 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import pylink
 
+from firmhand.drivers.probes.core_state import target_lost
 from firmhand.drivers.probes.jlink import connect, flash
 from firmhand.drivers.probes.jlink.bus import Bus
 from firmhand.drivers.probes.jlink.catalogue import SeggerCatalogue
@@ -52,12 +53,7 @@ def _explained(
         except pylink.JLinkException as error:
             if not self._link.connected():
                 raise probe_lost(error) from None
-            raise FirmhandError(
-                "target_lost",
-                f"The chip stopped answering the J-Link ({printable(str(error))}). It may have "
-                "lost power or gone into deep sleep, or a debug wire is loose.",
-                "The next call reconnects without a reset.",
-            ) from None
+            raise target_lost(f"stopped answering the J-Link ({printable(str(error))})") from None
 
     return explained
 

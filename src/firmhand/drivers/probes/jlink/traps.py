@@ -22,7 +22,7 @@ _DFSR_OF_REASON = {
 class LibraryTraps:
     def __init__(self, link: Any, bus: Bus, *, is_armv8m: bool) -> None:
         self._link, self._bus = link, bus
-        self._comparators = Comparators(bus, is_armv8m=is_armv8m)
+        self._comparators = Comparators(bus, bus.dhcsr, is_armv8m=is_armv8m)
         self.limits = self._comparators.limits
         self._breakpoints: dict[int, int] = {}  # each with the library's handle
         self._watches: dict[Watch, int] = {}
@@ -42,10 +42,7 @@ class LibraryTraps:
                 read=watch.access != "write",
                 write=watch.access != "read",
             )
-        catches = reg.VC_FAULTS * traps.faults | reg.VC_CORERESET * traps.reset
-        demcr = self._bus.read32(reg.DEMCR)
-        if demcr & reg.VECTOR_CATCHES != catches:
-            self._bus.write32(reg.DEMCR, demcr & ~reg.VECTOR_CATCHES | catches)
+        self._comparators.set_catches(traps)
 
     def confirm(self) -> None:
         """SEGGER promises only that they reach the comparators when it starts the core."""

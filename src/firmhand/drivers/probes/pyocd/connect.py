@@ -11,6 +11,8 @@ from pyocd.probe.aggregator import PROBE_CLASSES
 from pyocd.tools.lists import StubProbe
 
 from firmhand import system
+from firmhand.drivers.probes import core_state
+from firmhand.drivers.probes import debug_registers as reg
 from firmhand.drivers.probes.pyocd import targets as pyocd_targets
 from firmhand.model.chips import clock_ladder
 from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
@@ -32,6 +34,7 @@ _SAFE_OPTIONS = {
 }
 # Their connection hooks do nothing but overwrite the firmware's debug freeze and clock settings.
 _VENDORS_WITH_NEEDLESS_HOOK = ("STMicroelectronics", "HDSC")
+_ALL_ONES = 0xFFFF_FFFF
 
 
 def describe(probe: Any) -> ProbeInfo:
@@ -75,6 +78,19 @@ class QuietAttach:
             init_sequence.wrap_task("discovery", self._put_off_components)
         if not target.vendor.startswith(_VENDORS_WITH_NEEDLESS_HOOK):
             self._put_off += hook
+
+    def start_debug_core(self, core: Any) -> bool:
+        """pyOCD writes back whatever it has read of DHCSR, so garbage would halt or start it."""
+        if core.session.options.get("connect_mode") != "attach":
+            return False
+        dhcsr = core.read32(reg.DHCSR)
+        if dhcsr:
+            core_state.believed(dhcsr)
+        elif not core.read32(core.CPUID):
+            raise exceptions.TransferError("the core reads as zeros")
+        if not dhcsr & reg.C_DEBUGEN:
+            core.write32(reg.DHCSR, reg.DHCSR_KEY | reg.C_DEBUGEN)
+        return True
 
     def _put_off_components(self, discovery: Any) -> Any:
         self._put_off[:0] = self._take(discovery, "create_components")
@@ -123,7 +139,7 @@ def open_session(
 ) -> Any:
     target_name = pyocd_targets.target_name(wiring.chip)
     clocks_hz = clock_ladder(wiring.chip, wiring.clock_hz)
-    port_answered = False
+    identities = []
     for attempt, clock_hz in enumerate(clocks_hz):
         progress(attempt / len(clocks_hz))
         session = _new_session(probe, target_name, wiring, clock_hz)
@@ -137,7 +153,7 @@ def open_session(
         except (exceptions.Error, _ResetRefused, OSError) as error:
             if not probe.is_open:
                 raise _unopened(probe, error) from None
-            port_answered = bool(port.dpidr.idr)
+            identities.append(port.dpidr.idr)
             _abandon(session, release_reset=wiring.under_reset)
             if isinstance(error, exceptions.ProbeError | OSError):
                 raise probe_lost(error) from None
@@ -145,7 +161,9 @@ def open_session(
         else:
             vars(port).pop("assert_reset", None)
             return session
-    raise _no_access(probe, wiring, clocks_hz[-1], last_error, port_answered)
+    if identities[-1] == _ALL_ONES or len({*filter(None, identities[-2:])}) > 1:
+        raise core_state.garbled(f"the debug port names itself as 0x{identities[-1]:08x}")
+    raise _no_access(probe, wiring, clocks_hz[-1], last_error, bool(identities[-1]))
 
 
 def session_without_probe(chip: str) -> Any:
@@ -221,9 +239,9 @@ def _no_access(
         return FirmhandError(
             "chip_locked",
             "The chip's debug port answers, but refuses access to the core: the chip is locked "
-            "(read protection), or its core is powered down.",
-            "Unlocking erases the whole chip, so it is left to a person: ask your user to run "
-            "`firmhand unlock`." + under_reset,
+            "(read protection), or its core is in deep sleep or powered down.",
+            f"{under_reset} If it is locked, ask your user to run `firmhand unlock`: unlocking "
+            "erases the whole chip, so it is left to a person.".lstrip(),
             changed=changed,
         )
     return FirmhandError(

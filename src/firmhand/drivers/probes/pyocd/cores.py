@@ -9,6 +9,7 @@ from pyocd.core.target import Target
 from pyocd.coresight.cortex_m import CortexM
 
 from firmhand.drivers.probes import debug_registers as reg
+from firmhand.drivers.probes.core_state import believed
 from firmhand.drivers.probes.pyocd.connect import QuietAttach
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Segment
@@ -105,11 +106,14 @@ def switch_debug_off(target: Any) -> None:
     is_any_halted = False
     for bus in (core.ap for core in target.cores.values() if isinstance(core, CortexM)):
         with contextlib.suppress(exceptions.TransferFaultError):  # it has been powered down
-            if bus.read32(reg.DHCSR) & reg.S_HALT:
+            demcr, dhcsr = bus.read32(reg.DEMCR), bus.read32(reg.DHCSR)
+            if not dhcsr:  # likewise, and never a sign that it runs
+                continue
+            if believed(dhcsr) & reg.S_HALT:
                 is_any_halted = True
                 continue
             # TRCENA stays: firmware that times its delays by the cycle counter would hang.
-            bus.write32(reg.DEMCR, bus.read32(reg.DEMCR) & ~reg.VECTOR_CATCHES)
+            bus.write32(reg.DEMCR, demcr & ~reg.VECTOR_CATCHES)
             bus.write32(reg.DHCSR, reg.DHCSR_KEY)
     if not is_any_halted:
         target.dp.disconnect()

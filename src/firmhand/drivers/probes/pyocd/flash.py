@@ -1,12 +1,17 @@
 """pyOCD's memory maps and flash algorithms."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from pyocd.core.exceptions import TransferFaultError
+from pyocd.core.target import Target
 from pyocd.flash.loader import FlashLoader
 
 from firmhand.drivers.packs.regions import BroughtFlash
+from firmhand.drivers.probes import debug_registers as reg
+from firmhand.drivers.probes.core_state import believed
+from firmhand.drivers.probes.pyocd.failures import reset_under_way
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import MemoryMap, Region, Segment, Span, merged
 from firmhand.model.probe import GENERIC_CHIP, Progress
@@ -43,6 +48,36 @@ def _flash_region(whole: Any, part: Any) -> Region:
         alias_of=original.start + part.start - whole.start if original else None,
         erased_is_readable=whole.are_erased_sectors_readable,
     )
+
+
+@contextlib.contextmanager
+def watching_for_resets(session: Any) -> Iterator[None]:
+    """pyOCD would wait out its time limit for an algorithm that is gone, and then blame it."""
+    target = session.target
+
+    def state() -> Target.State:
+        if (dhcsr := believed(target.read32(reg.DHCSR))) & reg.S_RESET_ST:
+            raise reset_under_way()
+        return Target.State.HALTED if dhcsr & reg.S_HALT else Target.State.RUNNING
+
+    def watched(wait: Callable[..., int]) -> Callable[..., int]:
+        def waiting(timeout: float | None = None) -> int:
+            target.get_state = state  # only here: some chips' set-up resets them on purpose
+            try:
+                return wait(timeout)
+            finally:
+                del target.get_state
+
+        return waiting
+
+    flashes = {each.flash for each in target.memory_map if each.is_flash and each.flash}
+    for flash in flashes:
+        flash.wait_for_completion = watched(flash.wait_for_completion)
+    try:
+        yield
+    finally:
+        for flash in flashes:
+            del flash.wait_for_completion
 
 
 def program(session: Any, sectors: Sequence[Segment], progress: Progress) -> None:

@@ -13,13 +13,13 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pyocd.core import exceptions
 from pyocd.core.target import Target
-from pyocd.probe.pydapaccess import DAPAccess
 
 from firmhand.drivers.probes import core_state
 from firmhand.drivers.probes import debug_registers as reg
 from firmhand.drivers.probes.comparators import Comparators
 from firmhand.drivers.probes.core_state import unwritable
 from firmhand.drivers.probes.pyocd import connect as pyocd_connect
+from firmhand.drivers.probes.pyocd import failures
 from firmhand.drivers.probes.pyocd import flash as pyocd_flash
 from firmhand.drivers.probes.pyocd import port as pyocd_port
 from firmhand.drivers.probes.pyocd import swo as pyocd_swo
@@ -45,28 +45,6 @@ _HALT_TIMEOUT_S = 1.0
 _STEP_TIMEOUT_S = 0.2
 
 
-def _link_error(error: Exception) -> FirmhandError:
-    recover = "The next call reconnects without a reset."
-    if isinstance(error, exceptions.FlashFailure):
-        return FirmhandError(
-            "flash_failed",
-            f"The chip's flash algorithm failed: {error}.",
-            "Check that `chip` names exactly this part, and that its flash is not write-protected.",
-        )
-    if isinstance(error, exceptions.TransferTimeoutError):
-        return FirmhandError(
-            "target_busy", "The chip answers WAIT: its bus is stalled or its clock is off.", recover
-        )
-    if isinstance(error, exceptions.TransferError):
-        return FirmhandError(
-            "target_lost",
-            f"The chip stopped answering the probe ({str(error) or type(error).__name__}). It may "
-            "have lost power or gone into deep sleep, or a debug wire is loose.",
-            recover,
-        )
-    return pyocd_connect.probe_lost(error)
-
-
 def _explained(
     method: Callable[Concatenate["PyocdProbe", _P], _R],
 ) -> Callable[Concatenate["PyocdProbe", _P], _R]:
@@ -74,8 +52,12 @@ def _explained(
     def explained(self: "PyocdProbe", /, *arguments: _P.args, **keywords: _P.kwargs) -> _R:
         try:
             return method(self, *arguments, **keywords)
-        except (exceptions.Error, DAPAccess.Error, OSError) as error:
-            raise _link_error(error) from None
+        except Exception as error:
+            known = error if isinstance(error, FirmhandError) else failures.explain(error)
+            if known is None:
+                raise
+            self._is_garbled |= known.code == "probe_garbled"
+            raise known from None
 
     return explained
 
@@ -91,7 +73,7 @@ class PyocdProbe(ChipCatalogue):
         self._comparators: Comparators | None = None
         self._matched: tuple[Watch, ...] = ()
         self._can_sample = False
-        self._was_reset = False
+        self._was_reset = self._is_garbled = False
         self._dhcsr_before_halt = 0
 
     def find_probes(self, probe_id: str | None) -> ProbeListing:
@@ -147,17 +129,19 @@ class PyocdProbe(ChipCatalogue):
     def close(self) -> None:
         if session := self._session:
             self._session = None
-            with contextlib.suppress(exceptions.Error, OSError):
+            if self._is_garbled:
+                return  # tidying up would write back the garbage that it had read
+            with contextlib.suppress(Exception):
                 if self._comparators:
                     self._comparators.arm(Traps())
                 session.board.uninit()
                 if self._bus:
                     switch_debug_off(session.target)
-            with contextlib.suppress(exceptions.Error, OSError):
+            with contextlib.suppress(Exception):
                 session.close()
 
     def _dhcsr(self, value: int | None = None) -> int:
-        dhcsr: int = self._bus.read32(reg.DHCSR) if value is None else value
+        dhcsr = core_state.believed(self._bus.read32(reg.DHCSR) if value is None else value)
         self._was_reset |= bool(dhcsr & reg.S_RESET_ST)
         return dhcsr
 
@@ -343,7 +327,8 @@ class PyocdProbe(ChipCatalogue):
     def _units(self) -> Comparators:
         if self._comparators is None:
             architecture = self._cores.chosen.architecture.name
-            self._comparators = Comparators(self._bus, is_armv8m=architecture.startswith("ARMv8"))
+            is_armv8m = architecture.startswith("ARMv8")
+            self._comparators = Comparators(self._bus, self._dhcsr, is_armv8m=is_armv8m)
             if not self._dhcsr() & reg.S_HALT:
                 self._bus.write32(reg.DFSR, reg.DFSR_ALL)  # an earlier debugger's
         return self._comparators
@@ -382,5 +367,5 @@ class PyocdProbe(ChipCatalogue):
 
     @_explained
     def program(self, sectors: Sequence[Segment], progress: Progress) -> None:
-        with self._cores.flashing(sectors):
+        with self._cores.flashing(sectors), pyocd_flash.watching_for_resets(self._session):
             pyocd_flash.program(self._session, sectors, progress)
