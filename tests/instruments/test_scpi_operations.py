@@ -199,6 +199,7 @@ def test_a_timeout_is_a_lost_link_once_the_instrument_cannot_be_reached_again(la
 def test_a_monitor_logs_changes_and_crossings_and_outlives_a_lost_link(lab, psu):
     lab.set_instrument(settings="ch1.voltage=3.3,ch1.current=0.5,ch1.output=on")
     lab.refuses("not_monitored", "wait_for", source="psu", event="threshold")
+    assert "Not being read: psu" in lab.timeline(sources="psu", pattern="current = ").text
     started = lab.monitor(source="psu.ch1.current", threshold="200 mA")
     assert "ch1.current = 100 mA, not above 200 mA" in started.text
     assert not lab.wait_for(source="psu", event="threshold", timeout_s=0.3).ok

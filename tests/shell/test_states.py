@@ -100,6 +100,7 @@ def test_a_boot_that_stalls_is_hung_but_an_idle_shell_is_not(lab, attach):
     console.say("[    3.000000] Run /init as init process\nroot@board:~# ")
     assert lab.wait_for(state="active").ok
     assert not lab.wait_for(state="hung", timeout_s=1).ok
+    assert "`diagnose` checks" in lab.wait_for(pattern="never said", timeout_s=0).text
     assert [text for text in journalled(lab) if text.startswith("state: ")][:2] == [
         "state: active",
         "state: booting",

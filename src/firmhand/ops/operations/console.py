@@ -33,6 +33,7 @@ _NEEDS_TYPING = {
     State.LOGIN: "Waiting types nothing: `connect` or `run_command` logs in.",
     State.UNKNOWN: "Waiting types nothing: `connect` asks the board for its state.",
 }
+_MAY_HAVE_HUNG = "Waiting types nothing: `diagnose` checks whether it still answers."
 
 StateName = Literal[
     "running", "halted", "crashed",
@@ -126,6 +127,8 @@ def wait(
     advice = "Call `diagnose` for the cause." if outcome.end == "crashed" else staleness
     if outcome.end == "timeout" and not wanted.state and not wanted.event:
         advice = _what_was_heard(target, outcome.lines)
+        if board.linux and board.linux.state == State.ACTIVE:  # silence cannot show a hang there
+            advice = f"{advice} {_MAY_HAVE_HUNG}".strip()
     if outcome.end == "timeout" and wanted.state and board.linux:
         advice = _NEEDS_TYPING.get(board.linux.state, "")
     elif outcome.end == "timeout":

@@ -128,18 +128,25 @@ def timeline(
     if not events:
         gaps = journal.latest(replace(wanted, kinds=[Kind.GAP]), start, head)
         lost = [f"Some is missing. {gap.clock} {quoted(gap)}." for gap in itertools.islice(gaps, 1)]
-        return Timeline(
-            [], head, None, " ".join(filter(None, [*lost, _unheard(boards, wanted), shut]))
-        )
+        notes = [*lost, _unheard(call, boards, wanted), shut]
+        return Timeline([], head, None, " ".join(filter(None, notes)))
     if since is None:
         return Timeline.of(events[::-1], head, "earlier" if cut else None, shut)
     cursor = events[-1].cursor or head if cut else head
     return Timeline.of(events, cursor, "later" if cut else None, shut)
 
 
-def _unheard(boards: list[Board], wanted: Filter) -> str:
+def _unheard(call: Call, boards: list[Board], wanted: Filter) -> str:
     monitored = {name for board in boards for name in board.monitors.all}
     missing = sorted({stream_of(source) or "" for source in wanted.sources} - {"", *monitored})
+    instruments = call.bench.instruments.all
+    missing += [
+        name
+        for name in dict.fromkeys([*wanted.boards, *wanted.sources])
+        if name in instruments
+        and instruments[name].config.kind != "sigrok"  # which only captures
+        and not instruments[name].monitored
+    ]
     return f"Not being read: {', '.join(missing)}; `monitor` starts that." if missing else ""
 
 
