@@ -9,6 +9,8 @@ from tests.support.corpus import corpus
 from tests.support.labs import board_table
 
 OUR_STATES = {"shell": "active", "hung": "booting"}  # a saved log cannot show a hang
+# Line 133 of this one is only the answer to `version`.
+CORRECTED = {"omap4_uboot_data_abort.log": {"bootloader": "554"}}
 VENDOR = "Kestrel Loader v3.1 (build 77)\nclock tree ready\nhanding over to the application core\n"
 
 
@@ -31,9 +33,10 @@ def test_every_log_of_the_corpus_gets_its_state_first_crash_and_kernel_stages(la
     assert labels
     expected, found = {}, {}
     for label in labels:
+        label |= CORRECTED.get(label["file"], {})
         data = lab.read_boot(path=folder / label["file"]).data
         first = {stage["name"]: str(stage["line"]) for stage in reversed(data["stages"])}
-        names = ("bl31", "optee", "opensbi", "handoff", "kernel", "init")
+        names = ("bl31", "optee", "opensbi", "bootloader", "handoff", "kernel", "init")
         crash = str(data["crashes"][0]["line"]) if data["crashes"] else "-"
         found[label["file"]] = [data["state"], crash, *(first.get(name, "-") for name in names)]
         expected[label["file"]] = [
