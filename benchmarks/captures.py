@@ -1,15 +1,19 @@
 """How long `read_capture` takes over ten million samples, and how much it says.
 
 python -m benchmarks.captures
+
+The time is this process's CPU time, over all its threads. That leaves out sigrok-cli's, which is
+shown beside it, and most of what a busy machine would add.
 """
 
 import contextlib
 import os
+import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from firmhand.formats.captures.capture import Capture
 from firmhand.formats.captures.sigrok import write_sr
@@ -18,6 +22,7 @@ from tests.support.labs import Lab
 
 SAMPLES = 10_000_000
 RUNS = 3
+LIMIT_S, LIMIT_BYTES = 2.0, 2000
 
 
 def _clocks(periods):
@@ -38,31 +43,47 @@ def _cases():
 
 
 def _report(lab, name, path, decode=None):
-    def best(**options):
-        times = []
-        for _ in range(RUNS):
-            started = time.perf_counter()
-            answer = lab.read_capture(path=path, decode=decode, **options)
-            times.append(time.perf_counter() - started)
-        return min(times), len(answer.text.encode())
+    """Whether it is within the limits."""
 
-    (plain, size), (plotted, _) = best(), best(plot=True)
-    print(f"{name:36} {plain:5.2f} s  {plotted:5.2f} s with a plot  {size:5} bytes", flush=True)
+    def once(**options):
+        before = psutil.Process().cpu_times()
+        answer = lab.read_capture(path=path, decode=decode, **options)
+        spent = np.subtract(psutil.Process().cpu_times(), before)
+        return spent[:2].sum(), spent[2:4].sum(), len(answer.text.encode())
+
+    ours_s, sigrok_s, size = min(once() for _ in range(RUNS))
+    plotted_s = min(once(plot=True)[0] for _ in range(RUNS))
+    is_met = ours_s <= LIMIT_S and size <= LIMIT_BYTES
+    print(
+        f"{name:32} {ours_s:5.2f} s  {plotted_s:5.2f} s with a plot  {sigrok_s:5.2f} s in sigrok"
+        f"  {size:5} bytes{'' if is_met else '  MISSED'}",
+        flush=True,
+    )
+    return is_met
+
+
+def _reports(lab):
+    session, export = lab.folder / "case.sr", lab.folder / "case.csv"
+    for name, capture in _cases():
+        write_sr(capture, session)
+        yield _report(lab, name, session)
+        if "UART" in name:
+            yield _report(lab, "the same UART, decoded", session, "uart:rx=TX")
+    with export.open("w") as file:
+        file.write("Time(s),CH1V\n")
+        for second, volts in enumerate(capture.analog[0].samples.reshape(-1, 1_000_000)):
+            file.writelines(f"{second}.{us:06},{v:.2f}\n" for us, v in enumerate(volts.tolist()))
+    yield _report(lab, "the same wave, as CSV", export)
 
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        os.environ["FIRMHAND_HOME"] = str(folder / "home")
-        with contextlib.closing(Lab(folder)) as lab:
-            for name, capture in _cases():
-                write_sr(capture, folder / "case.sr")
-                _report(lab, name, folder / "case.sr")
-                if "UART" in name:
-                    _report(lab, "the same UART, decoded", folder / "case.sr", "uart:rx=TX")
-            table = np.column_stack([np.arange(SAMPLES) * 1e-6, capture.analog[0].samples])
-            np.savetxt(folder / "case.csv", table, "%.6f,%.2f", header="Time(s),CH1V", comments="")
-            _report(lab, "the same wave, as CSV", folder / "case.csv")
+        os.environ["FIRMHAND_HOME"] = str(Path(scratch, "home"))
+        with contextlib.closing(Lab(Path(scratch))) as lab:
+            met = list(_reports(lab))
+    print(f"at most {LIMIT_S:g} s without a plot, and {LIMIT_BYTES:,} bytes; best of {RUNS}")
+    print(f"load {psutil.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

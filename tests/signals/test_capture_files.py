@@ -252,7 +252,7 @@ def test_what_is_not_time_is_not_taken_for_it(read):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "no rows of plain numbers"),
+        ("", "is empty"),
         (b"\x7fELF\0\0", "is binary"),
         ("Time [s],Value,Parity Error\n0.1,H,\n", "no rows of plain numbers"),
         ("Time,CH1\n0,1.0\n1,2.0\n2,oops\n", "`oops` on line 4"),

@@ -288,3 +288,55 @@ def test_a_terminals_log(bench, terminal, log, state):
 def test_a_boot_log(bench, save):
     found = bench.read_boot(path=put(bench, "a.log", save(AT_SHELL))).data
     assert (found["state"], found["stages"][0]["line"]) == ("active", 1)
+
+
+def export(titles="Time (ms),CH1 (mV)", row="{ms:.1f},{mv:.1f}", rows=40):
+    """A square wave of 0 and 1.5 V, with a period of 5 ms."""
+    lines = (row.format(ms=n / 2, mv=1500 * (n // 5 % 2)) for n in range(rows))
+    return "\n".join([titles, *lines, ""])
+
+
+def in_german(text):
+    return text.translate(str.maketrans(",.", ";,"))
+
+
+EXPORTS = {name: save(export()) for name, save in SAVED.items()} | {
+    "Excel, German": SAVED["cp1252"]("sep=;\n" + in_german(export("Zeit (ms),Fühler (mV)"))),
+    "Excel, Chinese": export("时间(毫秒),电压(mV)"),
+    "Excel, Unicode text": SAVED["PowerShell"](in_german(export()).replace(";", "\t")),
+    "Excel, padded sigrok": export("; Channels (1/1): A,\n; Samplerate: 2 kHz,\nmV,", "{mv:.1f},"),
+    "long, with one odd row": export(rows=50_000).replace("\n20000.0,0.0", '\n"2E4",\xa00\n'),
+}
+
+
+@pytest.mark.parametrize("how", EXPORTS)
+def test_a_csv_export(bench, how):
+    [found] = bench.read_capture(path=put(bench, "A.CSV", EXPORTS[how])).data["channels"]
+    assert (found["unit"], found["maximum"]) == ("V", 1.5)
+    assert found["frequency_hz"] == pytest.approx(200)
+
+
+DOUBTFUL_EXPORTS = [
+    (export("Time (µs),CH1").encode("cp1252"), "not UTF-8.*CSV UTF-8"),
+    (export("时间(毫秒),CH1").encode("gbk"), "not UTF-8.*CSV UTF-8"),
+    (export("Time (min),CH1"), r"unknown unit in `Time \(min\)`"),
+    (export(row='{ms},"{mv:,}"'), "`1,500` on line 7, .* without thousands separators"),
+    (in_german(export(row="{ms},")).replace(";\n", ";1.500\n"), "`1.500` on line 2"),
+    (export(row='{ms},"{mv:,.1f}"'), "`1,500.0` on line 7, .* without thousands separators"),
+    (in_german(export("CH1 (mV)", "{mv:.1f}")), "commas serve as decimal points"),
+    (export(rows=50_000) + "Summe,1\n", "`Summe` on line 50002"),
+]
+
+
+@pytest.mark.parametrize(("content", "cause"), DOUBTFUL_EXPORTS, ids=range(len(DOUBTFUL_EXPORTS)))
+def test_a_doubtful_csv_export_is_refused(bench, content, cause):
+    error = bench.refuses("bad_capture", "read_capture", path=put(bench, "a.csv", content))
+    assert re.search(cause, error.seen)
+
+
+@saved_in_each_way
+def test_a_vcd(bench, save):
+    head = f"$comment {REMARK} $end\n$timescale 1 us $end\n$var wire 1 ! clk $end\n"
+    changes = "".join(f"#{n * 5}\n\t{n % 2}! \n" for n in range(20))
+    file = put(bench, "A.VCD", save(f"{head}$enddefinitions $end\n{changes}"))
+    assert bench.read_capture(path=file).data["channels"][0]["frequency_hz"] == pytest.approx(1e5)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,10 +96,9 @@ def _with_shape(
             continue
         is_noisy = levels.noise > _NOISY * (levels.high - levels.low)
         points = _NOISY_SMOOTHED_TO if is_noisy else _SMOOTHED_TO
-        if (block := int(ticks / points)) > 1:  # noise makes a slow edge seem to end early
-            means = samples[: len(samples) // block * block].reshape(-1, block).mean(axis=1)
-            if smooth := _transition(means, around // block, ends):
-                ticks = smooth * block
+        block = int(ticks / points)  # noise makes a slow edge seem to end early
+        if block > 1 and (smooth := _transition(_means(samples, block), around // block, ends)):
+            ticks = smooth * block
         if ticks < _RESOLVED_FROM:
             times.append(f"{word} under {time.span(_RESOLVED_FROM)}")
         else:
@@ -115,6 +115,13 @@ def _with_shape(
         undershoot_percent=beyond.get(False),
     )
     return measured, [", ".join(times + shoots)] if times else []
+
+
+def _means(samples: Samples, block: int) -> Samples:
+    blocks = samples[: len(samples) // block * block].reshape(-1, block)
+    # numpy is slow along a short axis.
+    means = blocks.mean(axis=1) if block >= 8 else reduce(np.add, blocks.T) / block
+    return np.asarray(means, np.float32)
 
 
 def _transition(

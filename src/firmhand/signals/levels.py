@@ -44,9 +44,9 @@ def find_levels(name: str, samples: Samples) -> Levels:
     least, most = float(samples.min()), float(samples.max())
     if least == most:
         return Levels(least, most, 0, False, None)
-    at = np.arange(len(samples) - 1)
-    if len(at) > _LOOKED_AT:
-        at = np.random.default_rng(0).integers(0, len(at), _LOOKED_AT)
+    at = np.arange(min(len(samples) - 1, _LOOKED_AT))
+    if len(samples) - 1 > _LOOKED_AT:
+        at = np.random.default_rng(0).integers(0, len(samples) - 1, _LOOKED_AT)
     picked = samples[at]
     bends = samples[at + 1] - 2 * picked + samples[np.maximum(at - 1, 0)]
     noise = 0.6 * float(np.median(np.abs(bends)))  # the rms of white noise that bends as much

@@ -24,7 +24,8 @@ def tones(samples: NDArray[np.float32], rate_hz: float) -> list[Peak]:
     if length < 64:
         return []
     window = np.arange(length, dtype=np.float32)
-    window = 1 - np.cos(window * np.float32(2 * math.pi / length))
+    window *= np.float32(2 * math.pi / length)
+    np.subtract(1, np.cos(window, out=window), out=window)  # in place: fresh memory is slow
     window *= samples[:length] - samples[:length].mean()
     size = np.abs(np.fft.rfft(window, norm="forward"))
     found = []

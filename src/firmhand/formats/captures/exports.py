@@ -4,7 +4,6 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,17 +20,18 @@ from firmhand.formats.captures.headings import (
     stated_start,
 )
 from firmhand.formats.captures.limits import Malformed, check_size
-from firmhand.formats.captures.table import Table, read_table
+from firmhand.formats.captures.table import Pieces, Table, read_table
 from firmhand.model.text import clipped
 
 _Times = NDArray[np.float64]
 _OVERLOAD = 1e30  # SCPI instruments write 9.9E37
+_BLOCK = 1 << 16
 _POD = re.compile(r"D(\d\d?) ?- ?D(\d\d?)", re.IGNORECASE)
 
 
-def read_csv(file: TextIO) -> Capture:
+def read_csv(pieces: Pieces) -> Capture:
     try:
-        table = read_table(file)
+        table = read_table(pieces)
     except (csv.Error, ValueError) as error:
         raise Malformed(f"is not a table of samples ({error})") from None
     capture = _capture_of(table)
@@ -86,8 +86,12 @@ def _same(one: Labelled, other: Labelled) -> bool:
     return np.array_equal(one.column.values, other.column.values, equal_nan=True)
 
 
+def _scaled(each: Labelled) -> NDArray[np.float64]:
+    return each.column.values if each.scale == 1 else each.column.values * each.scale
+
+
 def _times(axis: Labelled, rows: slice | NDArray[np.bool_] = slice(None)) -> _Times:
-    times = axis.column.values[rows] * axis.scale
+    times = _scaled(axis)[rows]
     for is_wrong, what in (
         (~np.isfinite(times), "has no time"),
         (np.append(False, times[1:] < times[:-1]), "goes back in time"),
@@ -124,9 +128,12 @@ def _digital(channel: Labelled, ticks: NDArray[np.int64]) -> Iterator[Digital]:
 
 
 def _analog(channel: Labelled) -> Analog:
-    values = channel.column.values * channel.scale
-    values[np.abs(values) > _OVERLOAD] = np.nan
-    return Analog(channel.name, channel.unit, values.astype(np.float32))
+    values = _scaled(channel)
+    is_overloaded = (values > _OVERLOAD) | (values < -_OVERLOAD)
+    with np.errstate(over="ignore"):
+        samples = values.astype(np.float32)
+    samples[is_overloaded] = np.nan
+    return Analog(channel.name, channel.unit, samples)
 
 
 def _sampled(channels: list[Labelled], rate: float | None, start_s: float) -> Capture:
@@ -169,9 +176,14 @@ def _even_step(times: _Times) -> float | None:
     if len(times) < 2 or times[-1] == times[0]:
         return None
     step = float(times[-1] - times[0]) / (len(times) - 1)
-    gaps = np.diff(times)
-    rounding = gaps.max() if (gaps == 0).mean() > 0.05 else 0.6 * step
-    error = np.abs(times - np.linspace(times[0], times[-1], len(times))).max()
+    has_repeats = np.count_nonzero(times[1:] == times[:-1]) > 0.05 * (len(times) - 1)
+    rounding = np.diff(times).max() if has_repeats else 0.6 * step
+    offsets = np.arange(min(_BLOCK, len(times))) * step
+    error = max(
+        np.abs(block - offsets[: len(block)] - (times[0] + at * step)).max()
+        for at in range(0, len(times), _BLOCK)
+        for block in [times[at : at + _BLOCK]]
+    )
     return step if error <= rounding else None
 
 

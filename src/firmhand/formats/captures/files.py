@@ -1,7 +1,7 @@
 """Reading a capture, whose format is told by its content."""
 
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -11,11 +11,14 @@ from firmhand.formats.captures.exports import read_csv
 from firmhand.formats.captures.limits import MAX_TEXT_BYTES, Malformed, check_size
 from firmhand.formats.captures.sigrok import read_sr
 from firmhand.formats.captures.vcd import read_vcd
+from firmhand.model.decoding import decoded, encoding_of, plain_lines
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import no_file
 
 _FORMATS = "Give a sigrok .sr file, a VCD, or a CSV export of Saleae Logic, sigrok or a scope."
 _HEAD_BYTES = 4096
+_PIECE_LETTERS = 1 << 18  # so that the work on one stays in the processor's cache
 _VCD_KEYWORD = re.compile(r"^\s*\$(date|version|timescale|comment|scope|var)\b", re.MULTILINE)
 _Channel = TypeVar("_Channel", Digital, Analog)
 
@@ -24,7 +27,7 @@ def read_capture_file(path: Path) -> Capture:
     name = printable(str(path))
     try:
         if not path.is_file():
-            raise FirmhandError("file_not_found", f"There is no file {name}.", "Correct the path.")
+            raise no_file(path, str(path), "Correct the path.")
         capture = _read(path)
         if not capture.spectra and not (capture.ticks and (capture.digital or capture.analog)):
             raise Malformed("holds no samples")
@@ -49,13 +52,19 @@ def _read(path: Path) -> Capture:
         if b"meta.json" in head or b"digital-0.bin" in head:
             raise Malformed("is Saleae's own format: in Logic, export the raw data as CSV")
         return read_sr(path)
-    encoding = "utf-16" if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
-    text = head.decode(encoding, "replace")
+    if not head:
+        raise Malformed("is empty")
+    text = plain_lines(decoded(head))
     if "\0" in text:
         raise Malformed("is binary, and not a sigrok session")
     check_size(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text")
-    with path.open(encoding=encoding, errors="replace") as lines:
-        return read_vcd(lines) if _VCD_KEYWORD.search(text) else read_csv(lines)
+
+    def pieces() -> Iterator[str]:
+        with path.open(encoding=encoding_of(head), errors="replace") as file:
+            while piece := file.read(_PIECE_LETTERS) + file.readline():
+                yield plain_lines(piece)
+
+    return read_vcd(pieces()) if _VCD_KEYWORD.search(text) else read_csv(pieces)
 
 
 def _named_apart(channel: _Channel, taken: set[str]) -> _Channel:

@@ -5,20 +5,22 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from firmhand.formats.captures.cells import number
 from firmhand.formats.captures.limits import Malformed
-from firmhand.formats.captures.table import Column, Table, number
+from firmhand.formats.captures.table import Column, Table
 from firmhand.model.units import parse_quantity
 
 Role = Literal["time", "count", "frequency", "channel"]
 _SCALES = {"": 1.0, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "n": 1e-9, "p": 1e-12}
 _SCALES |= {"k": 1e3, "M": 1e6, "G": 1e9}
-_SPELT = {"milli": "m", "micro": "u", "nano": "n", "pico": "p"}
+_SPELT = {"milli": "m", "micro": "u", "nano": "n", "pico": "p", "毫": "m", "微": "u", "纳": "n"}
 _UNITS = {"s": "s", "sec": "s", "second": "s", "hz": "Hz", "dbm": "dBm", "db": "dB", "dbv": "dBV"}
 _UNITS |= {"v": "V", "volt": "V", "v dc": "V", "a": "A", "amp": "A", "ampere": "A"}
-_UNITS |= {"w": "W", "watt": "W"}
+_UNITS |= {"w": "W", "watt": "W", "秒": "s"}
 _NO_UNIT = ("", "-", "value", "logic", "unknown", "sequence", "counter")
+_TIME = r"(?:rel\w* )?time(?: ?stamps?)?|zeit|temps|tiempo|时间"
 _ROLES: dict[Role, str] = {
-    "time": r"(?:rel\w* )?time(?: ?stamps?)?|t|x|x-axis|zeit|temps|tiempo|时间",
+    "time": rf"{_TIME}|t|x|x-axis",
     "count": r"samples?(?: ?(?:number|index))?|sequence|counter|index|nr|no\.?|n",
     "frequency": r"freq(?:uency)?",
 }
@@ -67,13 +69,18 @@ def _quantity(settings: dict[str, list[str]], names: tuple[str, ...], unit: str)
 
 def label(table: Table, settings: dict[str, list[str]]) -> list[Labelled]:
     names, units = _names_and_units(table)
-    if len(names) > 1 and table.columns[-1].place >= len(names) and _has_axis(names[0]):
-        raise Malformed("has more columns than titles; do commas serve as decimal points too?")
+    if names and table.columns[-1].place >= len(names) and _has_split_numbers(table, names):
+        raise Malformed(
+            "has more columns than titles; if commas serve as decimal points too, save it with "
+            "points, or end each line with a semicolon"
+        )
     labelled: list[Labelled] = []
     for column in table.columns:
         name, unit = _split_unit(_cell(names, column.place))
         below = _cell(units, column.place)
         unit = unit or _unit(below)
+        if not unit:
+            _refuse_unknown_unit(f"{name} {below}".strip(), is_first=not labelled)
         role = _role(name, below, unit, is_first=not labelled)
         if column.place in table.side_settings:
             role = "time"
@@ -88,6 +95,25 @@ def label(table: Table, settings: dict[str, list[str]]) -> list[Labelled]:
             unit = unit or _unit(_setting(table, settings, "vertical units", column, index))
         labelled.append(Labelled(column, role, name, *(unit or ("", 1.0))))
     return labelled
+
+
+def _has_split_numbers(table: Table, names: list[str]) -> bool:
+    """Or else the row above them is no row of titles."""
+    if len(names) > 1 and _has_axis(names[0]):
+        return True
+    first, is_whole = table.columns[0].values, all(each.is_whole for each in table.columns)
+    is_logic = not any((each.values > 1).any() for each in table.columns)
+    return any(names) and is_whole and not is_logic and bool((first[1:] <= first[:-1]).any())
+
+
+def _refuse_unknown_unit(title: str, *, is_first: bool) -> None:
+    """Where it would set the scale: without it, times pass for seconds."""
+    found = re.fullmatch(r"(.*?)\s*[\[(](.+)[\])]", title) if is_first else None
+    if re.search(r"\ufffd[sVAW]\b", title) or (found and "\ufffd" in found[2]):
+        raise Malformed(f"has a unit that is not UTF-8 in `{title}`: save it as CSV UTF-8")
+    is_time = found and re.fullmatch(_TIME, found[1], re.IGNORECASE)
+    if found and is_time and found[2].lower() not in _NO_UNIT:
+        raise Malformed(f"has an unknown unit in `{title}`: give times in s, ms, us or ns")
 
 
 def empty_columns(table: Table) -> list[str]:

@@ -1,28 +1,27 @@
-"""The numbers in a CSV export, and the text above and beside them."""
+"""The columns of a CSV export, and the text above and beside them."""
 
-import csv
-import math
+import io
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
-from itertools import dropwhile, islice
-from typing import TextIO
+from itertools import chain, dropwhile, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firmhand.formats.captures import limits
-from firmhand.formats.captures.limits import Malformed, check_size
-from firmhand.model.text import clipped
-
-_HEAD_LINES = 1000
-_PIECE = 2**20
-_NUMBER = re.compile(
-    r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf(?:inity)?|nan|∞)|0x[0-9a-f]+", re.I
+from firmhand.formats.captures.cells import (
+    NumberReader,
+    is_comment,
+    is_data,
+    number,
+    split_row,
+    thousands_mark,
 )
-_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(\.\d+)?(Z|[-+]\d\d:\d\d)?")
+from firmhand.formats.captures.limits import Malformed, check_size
+
+Pieces = Callable[[], Iterator[str]]  # gives the text from its start, in pieces of whole lines
+_HEAD_LINES = 1000
 _SIGROK_CHANNELS = re.compile(r"; Channels \(\d+/\d+\): (.*)")
 _SETTINGS_WIDTH = 3  # of the block that older Tektronix and Siglent scopes put left of the samples
 
@@ -43,15 +42,16 @@ class Table:
     columns: list[Column]
 
 
-def read_table(file: TextIO) -> Table:
-    lines = [line.strip("\r\n") for line in islice(file, _HEAD_LINES)]
-    comments = [line for line in lines if _is_comment(line)]
+def read_table(pieces: Pieces) -> Table:
+    head = islice(chain.from_iterable(map(io.StringIO, pieces())), _HEAD_LINES)
+    lines = [line.rstrip("\n") for line in head]
+    comments = [line.rstrip(",;\t") for line in lines if is_comment(line)]  # as Excel pads them
     names = [found[1] for line in comments if (found := _SIGROK_CHANNELS.match(line))]
     channels = names[0].strip().split(", ") if names else []
     delimiter = _delimiter(lines)
-    rows = [_cells(line, delimiter) for line in lines]
+    rows = [split_row(line, delimiter) for line in lines]
     side_settings = _take_side_settings(rows)
-    start = next((at for at, row in enumerate(rows) if _is_data(row)), None)
+    start = next((at for at, row in enumerate(rows) if is_data(row)), None)
     if start is None:
         raise Malformed(
             "has no rows of plain numbers; an export of raw samples has no column of text"
@@ -66,46 +66,36 @@ def read_table(file: TextIO) -> Table:
         raise Malformed("holds no samples")
     if len(lines) == _HEAD_LINES and heading:
         titled = {place for place, title in enumerate(heading[-1]) if title}
-        places = sorted({*places, *_filled_later(file, delimiter, titled - {*places})})
-    values = _numbers(file, start, delimiter, places)
+        places = sorted(
+            {*places, *_filled_in(_from_line(pieces, start), delimiter, titled - {*places})}
+        )
+    reader = NumberReader(delimiter, thousands_mark(body, delimiter), places, start)
+    grown = [bytearray() for _ in places]  # which needs no second copy, as joining pieces would
+    for piece in _from_line(pieces, start):
+        for column, numbers in zip(grown, reader.read(piece), strict=True):
+            column += numbers.tobytes()
     columns = [
-        Column(place, column, not any(re.search(r"[.,]|^[-+\d]+[eE]", cell) for cell in cells))
-        for place, column in zip(places, values.T, strict=True)
-        for cells in [[row[place] for row in body if place < len(row)]]
+        Column(
+            place,
+            np.frombuffer(column),
+            not any(re.search(r"[.,]|^[-+\d]+[eE]", cell) for cell in texts),
+        )
+        for place, column in zip(places, grown, strict=True)
+        for texts in [[row[place] for row in body if place < len(row)]]
     ]
     return Table(comments, channels, heading, side_settings, columns)
 
 
-def number(cell: str) -> float | None:
-    if not _NUMBER.fullmatch(cell):
-        return None
-    if cell[:2].lower() == "0x":
-        return float.fromhex(cell[:18])
-    return float(cell.replace(",", ".").replace("∞", "inf"))
-
-
-def _is_comment(line: str) -> bool:
-    return bool(re.match(r"#(?!N/A|[A-Z/0]+[!?])|; [A-Za-z]|META |FRAME-|sep=", line))
-
-
 def _delimiter(lines: list[str]) -> str:
     """Beside a semicolon or a tab, a comma is a decimal point."""
-    last = "".join([line.strip() for line in lines if line.strip() and not _is_comment(line)][-3:])
+    last = "".join([line.strip() for line in lines if line.strip() and not is_comment(line)][-3:])
     return next((each for each in ";\t,|" if each in last), ",")
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    if _is_comment(line):
-        return []
-    line = unicodedata.normalize("NFKC", line).replace("\N{MINUS SIGN}", "-")
-    row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip() for cell in row]
 
 
 def _take_side_settings(rows: list[list[str]]) -> dict[int, list[list[str]]]:
     """Blanks their cells in `rows`."""
     filled = list(dropwhile(lambda row: row[0].lower() != "record length", filter(any, rows)))
-    if not filled or not _is_data(filled[-1][_SETTINGS_WIDTH : _SETTINGS_WIDTH + 2]):
+    if not filled or not is_data(filled[-1][_SETTINGS_WIDTH : _SETTINGS_WIDTH + 2]):
         return {}
     blocks = {}
     for place, cell in enumerate(list(filled[0])):
@@ -117,63 +107,19 @@ def _take_side_settings(rows: list[list[str]]) -> dict[int, list[list[str]]]:
     return blocks
 
 
-def _is_data(row: list[str]) -> bool:
-    return any(row) and all(
-        _NUMBER.fullmatch(cell) or (len(row) > 1 and _TIMESTAMP.fullmatch(cell))
-        for cell in row
-        if cell
-    )
+def _from_line(pieces: Pieces, skipped: int) -> Iterator[str]:
+    for piece in pieces():
+        *above, rest = piece.split("\n", skipped)
+        skipped -= len(above)
+        if not skipped:
+            yield rest
 
 
-def _filled_later(file: TextIO, delimiter: str, places: set[int]) -> set[int]:
-    """Those of the places that have a number in the rest of the file."""
+def _filled_in(pieces: Iterator[str], delimiter: str, places: set[int]) -> set[int]:
+    """Those of the places that have a number on some line."""
     before = rf"[^{delimiter}\n]*+[{delimiter}]"
     patterns = {n: re.compile(rf'\n(?:{before}){{{n}}}[ "]*[-+.]*\d') for n in places}
     filled: set[int] = set()
-    while places - filled and (text := file.read(_PIECE) + file.readline()):
+    while places - filled and (text := next(pieces, None)) is not None:
         filled |= {place for place in places - filled if patterns[place].search("\n" + text)}
     return filled
-
-
-def _numbers(file: TextIO, start: int, delimiter: str, places: list[int]) -> NDArray[np.float64]:
-    def lines() -> Iterator[str]:
-        file.seek(0)
-        return islice(file, start, None)
-
-    try:
-        pointed = lines() if delimiter == "," else (line.replace(",", ".") for line in lines())
-        return np.loadtxt(
-            pointed, delimiter=delimiter, usecols=places, ndmin=2, quotechar='"', comments=None
-        )
-    except ValueError:  # empty cells, hex, dates or a fault: this way is slower, and names the line
-        cells = _each_cell(lines(), start, delimiter, places)
-        return np.fromiter(cells, np.float64).reshape(-1, len(places))
-
-
-def _each_cell(
-    lines: Iterator[str], start: int, delimiter: str, places: list[int]
-) -> Iterator[float]:
-    since_first = _clock()
-    for line_number, line in enumerate(lines, start + 1):
-        row = _cells(line, delimiter)
-        cells = [row[place] if place < len(row) else "" for place in places]
-        for cell in cells if any(cells) else ():
-            value = number(cell) if cell else math.nan
-            if value is None and (value := since_first(cell)) is None:
-                raise Malformed(f"has `{clipped(cell, 30)}` on line {line_number}, not a number")
-            yield value
-
-
-def _clock() -> Callable[[str], float | None]:
-    """Seconds since the first date: a float cannot hold nanoseconds since 1970."""
-    first: datetime | None = None
-
-    def since_first(cell: str) -> float | None:
-        nonlocal first
-        if not (found := _TIMESTAMP.fullmatch(cell)):
-            return None
-        moment = datetime.fromisoformat(found[1] + (found[3] or "Z"))
-        first = first or moment
-        return (moment - first).total_seconds() + float(found[2] or 0)
-
-    return since_first

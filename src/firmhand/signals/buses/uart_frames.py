@@ -9,7 +9,8 @@ from firmhand.formats.captures.capture import Digital
 
 EXAMINED_EDGES = 600
 _PARITY_LETTERS = {"none": "N", "even": "E", "odd": "O", "zero": "S", "one": "M", "ignore": "X"}
-_TEXT = frozenset([*range(0x20, 0x7F), *b"\t\n\r\x1b"])
+TEXT_CONTROLS, TEXT_SHARE = "\t\n\r\x1b", 0.9
+_TEXT = frozenset([*range(0x20, 0x7F), *TEXT_CONTROLS.encode()])
 _SYNC_FRAMES = 24
 _FALSE_START = 0.5  # bits
 
@@ -128,7 +129,7 @@ def _is_odd(frame: Frame) -> bool:
 
 
 def is_text(values: list[int]) -> bool:
-    return sum(value in _TEXT for value in values) >= 0.9 * len(values)
+    return sum(value in _TEXT for value in values) >= TEXT_SHARE * len(values)
 
 
 def better_format(stretches: list[Stretch], bit: float, asked: Format) -> Format | None:

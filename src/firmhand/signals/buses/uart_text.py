@@ -7,14 +7,15 @@ import numpy as np
 from firmhand.formats.captures.capture import Digital
 from firmhand.formats.captures.decoders import Annotation
 from firmhand.model.text import printable
-from firmhand.signals.buses.uart_frames import Format, is_text
+from firmhand.signals.buses.uart_frames import TEXT_CONTROLS, TEXT_SHARE, Format
 
 _PAUSE_BITS = 35  # as ends a Modbus message
 _TEXT_PAUSE_BITS = 2000
 _ROW_WORDS = {True: 120, False: 32}  # by whether they are text
 _ESCAPES = {0x09: "\\t", 0x0A: "\\n", 0x0D: "\\r", 0x22: '\\"', 0x5C: "\\\\"}
 _STRAY_BYTES = {0xDC00 + byte: f"\\x{byte:02x}" for byte in range(0x80, 0x100)}
-_NUMBERS = {"hex": "02X", "dec": "d", "oct": "03o", "bin": "08b"}
+_NUMBERS = {"dec": "d", "oct": "03o", "bin": "08b"}
+_LABELS = [chr(value) if 0x20 < value < 0x7F else f"{value:02X}" for value in range(1 << 9)]
 
 
 @dataclass(slots=True)
@@ -29,7 +30,7 @@ class Word:
     def label(self) -> Annotation:
         if self.value is None:
             return Annotation(self.start, self.end, "break")
-        text = chr(self.value) if 0x20 < self.value < 0x7F else f"{self.value:02X}"
+        text = _LABELS[self.value]
         is_bad = self.has_framing_error or self.has_parity_error
         return Annotation(self.start, self.end, text + " error" * is_bad)
 
@@ -64,12 +65,11 @@ def words_of(
 def quoted(values: list[int], style: str | None = None) -> str:
     """As text if that is what they are, and otherwise as numbers."""
     style = style or ("ascii" if _reads_as_text(values) else "hex")
-    if style != "ascii" or max(values, default=0) > 0xFF:
-        digits = (
-            "03X"
-            if style in ("ascii", "hex") and max(values, default=0) > 0xFF
-            else _NUMBERS[style]
-        )
+    is_wide = max(values, default=0) > 0xFF
+    if style == "hex" and not is_wide:
+        return bytes(values).hex(" ").upper()
+    if style != "ascii" or is_wide:
+        digits = "03X" if style in ("ascii", "hex") else _NUMBERS[style]
         return " ".join(format(value, digits) for value in values)
     text = bytes(values).decode(errors="surrogateescape").translate(_ESCAPES | _STRAY_BYTES)
     return f'"{printable(text)}"'
@@ -79,7 +79,8 @@ def _reads_as_text(values: list[int]) -> bool:
     if max(values, default=0) > 0xFF:
         return False
     letters = bytes(values).decode(errors="replace")
-    return is_text([0x20 if c.isprintable() and c != "\ufffd" else ord(c) for c in letters])
+    readable = sum(map(str.isprintable, letters)) - letters.count("\ufffd")
+    return readable + sum(map(letters.count, TEXT_CONTROLS)) >= TEXT_SHARE * len(letters)
 
 
 def as_rows(words: list[Word], bit: float, prefix: str, style: str | None) -> list[Annotation]:

@@ -6,6 +6,7 @@ import queue
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from firmhand.model.text import clipped, printable
 _CHUNK_BYTES = 1 << 20
 _ERROR_BYTES = 1 << 16
 _EXIT_S = 2.0
+_FEW_BYTES, _GATHER_S = 2048, 0.005
 
 
 def find_sigrok() -> str:
@@ -32,9 +34,14 @@ def find_sigrok() -> str:
 
 
 class Sigrok:
-    """A running sigrok-cli. Close it, or use it in a `with`."""
+    """A running sigrok-cli. Close it, or use it in a `with`.
 
-    def __init__(self, arguments: Sequence[str], folder: Path | None = None) -> None:
+    `gathers` is for a run that is in no hurry: waking for each line costs more than parsing it.
+    """
+
+    def __init__(
+        self, arguments: Sequence[str], folder: Path | None = None, *, gathers: bool = False
+    ) -> None:
         program = find_sigrok()
         self._errors = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         try:
@@ -56,14 +63,16 @@ class Sigrok:
             ) from None
         self._chunks: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._has_ended = False
-        threading.Thread(target=self._hear, daemon=True).start()
+        threading.Thread(target=self._hear, args=(gathers,), daemon=True).start()
 
-    def _hear(self) -> None:
+    def _hear(self, gathers: bool) -> None:
         """Never waits for the reader: an analyser whose output backs up loses samples."""
         assert self._process.stdout
         with self._process.stdout as output:
             while data := output.read(_CHUNK_BYTES):
                 self._chunks.put(data)
+                if gathers and len(data) < _FEW_BYTES:
+                    time.sleep(_GATHER_S)
         self._process.wait()
         self._chunks.put(None)
 
@@ -131,6 +140,6 @@ class Ran:
 
 
 def run_sigrok(arguments: Sequence[str], deadline: Deadline, folder: Path | None = None) -> Ran:
-    with Sigrok(arguments, folder) as sigrok:
+    with Sigrok(arguments, folder, gathers=True) as sigrok:
         output = b"".join(sigrok.chunks(deadline))
         return Ran(sigrok.status, output, sigrok.errors)
