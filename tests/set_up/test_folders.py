@@ -158,13 +158,16 @@ def test_a_second_board_gets_the_probe_that_the_first_does_not_use(init, folder)
     assert "which_board" in init("--baud", "9600", status=1)
 
 
-def test_an_existing_project_file_keeps_its_bytes_and_its_choices(init, folder):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "gbk"])
+def test_an_existing_project_file_keeps_its_bytes_and_its_choices(init, folder, encoding):
     mine = '\ufeff# 我的\r\n[boards.dut]\r\nchip = "nrf52840"  # on purpose\r\n'
-    lay_out(folder, {**kinds.CUBE_MAKE, "firmhand.toml": mine})
+    lay_out(folder, kinds.CUBE_MAKE)
+    (folder / "firmhand.toml").write_bytes(before := mine.encode(encoding, "ignore"))
     init(attached={"probes": [{"id": "A1", "description": ""}], "ports": []})
     saved = (folder / "firmhand.toml").read_bytes()
-    assert saved.startswith(mine.encode()) and saved.count(b"\n") == saved.count(b"\r\n")
-    assert board(folder, "dut").keys() == {"chip", "elf", "build"}
+    text = saved.decode(encoding).removeprefix("\ufeff")
+    assert saved.startswith(before) and text.count("\n") == text.count("\r\n")
+    assert tomllib.loads(text)["boards"]["dut"].keys() == {"chip", "elf", "build"}
 
 
 def test_with_nobody_to_ask_there_are_actuators_and_only_a_person_drops_them(init, folder):

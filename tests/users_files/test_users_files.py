@@ -163,6 +163,8 @@ def test_why_a_file_is_not_found(lab, typed, cause):
     put(lab, "go.jlink", "g")
     put(lab, "stop.cfg.txt", "halt")
     assert cause in lab.refuses("file_not_found", "run_script", path=typed).next_step
+    assert cause in lab.refuses("bad_log", "read_boot", path=typed).next_step
+    assert cause in str(lab.run_script(script=f"loadfile {typed}", check_only=True).data)
 
 
 @saved_in_each_way
@@ -202,7 +204,7 @@ def test_an_svd(board, how):
     board.use(board.sim, console=None, svd=file.name)
     text = board.read_peripheral(name="heat.set", describe=True).text
     assert "0x2000001c" in text
-    assert REMARK in text or (how in ("GBK, undeclared", "cp1252", "Shift-JIS") and "25 " in text)
+    assert ("25 \ufffd" if how in ("GBK, undeclared", "cp1252", "Shift-JIS") else REMARK) in text
 
 
 @xml_saved_in_each_way

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from firmhand.config.switches import Line
-from firmhand.config.values import AnyCase, Number
+from firmhand.config.values import AnyCase, FilePath, Number
 
 Part = Literal["loader", "full", "kernel"]
 Entry = Literal["maskrom", "recovery", "off", "none"]
@@ -48,7 +48,7 @@ class FlashConfig(BaseModel):
     host: SshName | None = None  # the dev host; without one, this computer
     user: SshName | None = None
     port: Annotated[Number, Field(ge=1, le=65535)] | None = None
-    ssh_config: Line | None = None
+    ssh_config: FilePath | None = None
     tool: _Command | None = None  # put before each command
     upload_dir: Line = "/tmp"
     loader_bin: Line | None = None

@@ -10,6 +10,7 @@ from firmhand.formats.xml_reader import parse_xml
 from firmhand.model.bounds import Unusable, read_bounded
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import clipped, printable
+from firmhand.model.typing_slips import why_missing
 
 MAX_SCVD_BYTES = 8 << 20
 VALUES = 6
@@ -69,7 +70,7 @@ def read_scvd(paths: Sequence[Path]) -> Scvd:
 
 def _parse(path: Path) -> Element:
     if not path.is_file():
-        raise _bad(path, "is not a file")
+        raise _bad(path, f"is not a file. {why_missing(path)}".rstrip(". "))
     try:
         root = parse_xml(read_bounded(path, MAX_SCVD_BYTES))
     except Unusable as problem:

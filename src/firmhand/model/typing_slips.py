@@ -37,11 +37,17 @@ def typed_path(text: str) -> str:
 
 def no_file(path: Path, name: str, next_step: str) -> FirmhandError:
     """`name` is what messages call it."""
+    seen = f"There is no file {printable(name)}."
+    return FirmhandError("file_not_found", seen, why_missing(path) or next_step)
+
+
+def why_missing(path: Path) -> str:
+    """A next step, where a habit of Windows explains that a file is not found; or empty."""
     if twin := _saved_as(path):
-        next_step = f"There is {printable(str(twin))}: write its name exactly, or rename it."
-    elif not path.drive and any(PureWindowsPath(part).drive for part in path.parts[1:]):
-        next_step = "That is a path on a Windows machine: give the one that it has here."
-    return FirmhandError("file_not_found", f"There is no file {printable(name)}.", next_step)
+        return f"There is {printable(str(twin))}: write its name exactly, or rename it."
+    if not path.drive and any(PureWindowsPath(part).drive for part in path.parts[1:]):
+        return "That is a path on a Windows machine: give the one that it has here."
+    return ""
 
 
 def _saved_as(path: Path) -> Path | None:
@@ -56,4 +62,4 @@ def _saved_as(path: Path) -> Path | None:
                 found = next(each for each in found.iterdir() if each.name.lower() in alike)
     except (OSError, StopIteration):
         return None
-    return found if found.is_file() else None
+    return found if found != path and found.is_file() else None

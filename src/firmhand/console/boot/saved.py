@@ -9,6 +9,7 @@ from firmhand.console.lines import MAX_LINE_LENGTH
 from firmhand.model.decoding import DOS_END, decoded
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import why_missing
 
 MAX_LOG_BYTES = 32 << 20
 MAX_LOG_LINES = 500_000
@@ -29,7 +30,7 @@ class LogLine(NamedTuple):
 
 def load(path: Path) -> list[LogLine]:
     if not path.is_file():
-        raise _bad_log(path, "is not a file", "Give the path of a saved console log.")
+        raise _bad_log(path, "is not a file", why_missing(path) or "Give a saved console log.")
     if path.stat().st_size > MAX_LOG_BYTES:
         raise _too_long(path, f"{MAX_LOG_BYTES >> 20} MiB")
     content = path.read_bytes()

@@ -8,6 +8,7 @@ from firmhand.formats.scripts.steps import ImageFile
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Segment
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import typed_path, why_missing
 from firmhand.ops.arguments import bad_argument
 from firmhand.ops.call import Call
 
@@ -80,7 +81,7 @@ class Files:
 
     def _find(self, text: str) -> Path:
         """Both tools start from the working folder, which is often the script's own."""
-        relative = Path(text.replace("\\", "/"))
+        relative = typed_path(text)
         folders = filter(None, (self._script_folder, self.call.bench.project))
         places = [self.call.path(text), *((each / relative).resolve() for each in folders)]
         found = [place for place in dict.fromkeys(places) if place.is_file()]
@@ -91,7 +92,8 @@ class Files:
                 f"{printable(text)} is a path on a Windows machine."
                 if _is_foreign(text)
                 else f"There is no file {names}.",
-                "Build it, or correct the path in the script.",
+                next(filter(None, map(why_missing, places)), "")
+                or "Build it, or correct the path in the script.",
             )
         for other in found[1:]:
             if not filecmp.cmp(found[0], other, shallow=False):

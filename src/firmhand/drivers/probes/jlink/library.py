@@ -10,6 +10,7 @@ import pylink
 from firmhand import system
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import typed_path
 
 # Not a setting of the project file: loading a library runs it, and projects get cloned.
 VARIABLE = "FIRMHAND_JLINK_LIBRARY"
@@ -23,8 +24,8 @@ _NAMES = (
 
 def load() -> Any:
     """The one that the user names, or else the installed one, or else that of J-Link Commander."""
-    if named := os.environ.get(VARIABLE, "").strip().strip('"'):
-        path = Path(named).expanduser()
+    if named := os.environ.get(VARIABLE, "").strip():
+        path = Path(typed_path(named))
         if found := path if path.is_file() else _within(path):
             return _loaded(found)
         raise _missing(f"{VARIABLE} is {printable(named)}, where there is no J-Link library.")
