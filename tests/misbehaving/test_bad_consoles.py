@@ -185,6 +185,16 @@ def test_a_wait_behind_a_long_log_ends_on_time_and_says_where_to_go_on(lab, plug
     assert lab.wait_for(pattern="ready", since=first.data["cursor"], timeout_s=0).ok
 
 
+def test_a_boot_of_endless_lines_is_read_only_in_part(lab, plug, monkeypatch):
+    monkeypatch.setattr("firmhand.bench.linux.boot_reading.FIRST_LINES_READ", 50)
+    monkeypatch.setattr("firmhand.bench.linux.boot_reading.LAST_LINES_READ", 150)
+    plug().say(b"." * (100 * MAX_LINE_LENGTH) + b"\n[    9.000000] Kernel panic - not syncing: x\n")
+    assert lab.wait_for(pattern="Kernel panic", timeout_s=60).ok
+    report = lab.read_boot()
+    assert report.data["state"] == "crashed"
+    assert "Only the first 2 and the last 5 lines" in report.text
+
+
 def test_gaps_do_not_crowd_a_crash_out_of_the_news(lab, plug):
     plug()
     lab.bench.journal.add("dut", "core", "fault", "crashed: HardFault")

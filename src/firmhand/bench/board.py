@@ -12,6 +12,7 @@ from firmhand.bench.console import Console
 from firmhand.bench.elves import Elves
 from firmhand.bench.farm.holds import Holds
 from firmhand.bench.farm.place import Place
+from firmhand.bench.floor import Floor
 from firmhand.bench.left_free import left_free
 from firmhand.bench.linux.board import LinuxBoard
 from firmhand.bench.mcu.mcu import Mcu
@@ -24,10 +25,12 @@ from firmhand.journal.store import Journal
 from firmhand.model.deadline import TICK_S, Deadline
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Event
+from firmhand.model.turns import Turns
 
 _POLL_S = 0.25
 _CONDITION_POLL_S = 0.002
 _YIELD_S = 0.01  # to a call that has the lease or waits for it
+_OVERDUE_S = 1.0  # then polling queues up, or many clients could keep a crash from being seen
 _REATTACH_S = 2.0
 _PROBE_KEYS = {"chip", "backend", "probe", "wire", "clock_hz", "core", "pack", "flm", "ram"}
 _LINE_KEYS = {"login_prompt", "shell_prompt", "uboot_prompt", "crash_patterns"}
@@ -58,9 +61,9 @@ class Board:
         self.mcu = self._new_mcu()
         self.console = self._new_console()
         self.linux = self._new_linux()
-        self._lease = threading.Lock()
+        self.floor = Floor()
+        self._lease = Turns()
         self._lessee: threading.Thread | None = None  # that of the call which holds it
-        self._queue: list[object] = []  # calls that wait for it
         self._used_s = self._failed_s = -float("inf")
         self._watchers: list[object] = []
         self._wake = threading.Event()
@@ -174,9 +177,11 @@ class Board:
         else:
             parts = [f"disconnected ({problem.code})" if problem else "probe not in use"]
             parts += ["`connect` attaches, which halts it"] * self.mcu.link.attaching_halts
+        if self.console and self.console.is_behind:
+            parts.append("its console prints faster than it is logged")
         if self.console and self.console.problem and not self.released:
             parts.append(f"no console: {self.console.problem.removesuffix('.')}")
-        parts += [self.place.describe()]
+        parts += [str(self.mcu.unfinished_flash or ""), self.place.describe()]
         return f"{self.name}: {'; '.join(filter(None, parts))}"
 
     def check_not_released(self) -> None:
@@ -242,22 +247,14 @@ class Board:
     def _holds_probe(self) -> bool:
         return self._lessee is threading.current_thread() and self.mcu.state is not None
 
-    def _take_lease(self, deadline: Deadline) -> None:
-        self._queue.append(place := object())
-        try:
-            while not self._lease.acquire(timeout=TICK_S):
-                if deadline.passed():
-                    raise FirmhandError(
-                        "board_busy",
-                        f"{self.name} is still busy with `{self.busy_with or 'polling'}`.",
-                        "Call again when `status` shows that it has finished.",
-                    )
-        finally:
-            self._queue.remove(place)
-
     @contextlib.contextmanager
     def lease(self, purpose: str, deadline: Deadline) -> Iterator[Mcu]:
-        self._take_lease(deadline)
+        if not self._lease.take(gives_up=deadline.passed):
+            raise FirmhandError(
+                "board_busy",
+                f"{self.name} is still busy with `{self.busy_with or 'polling'}`.",
+                "Call again when `status` shows that it has finished.",
+            )
         self.busy_with, self._lessee = purpose, threading.current_thread()
         try:
             self._renew_mcu()
@@ -295,7 +292,8 @@ class Board:
         )
 
     def _keep_polling(self) -> None:
-        looked_s, had_turn = time.monotonic(), True
+        looked_s = polled_s = time.monotonic()
+        had_turn = True
         while not self._closed_because:
             wait_s = looked_s + self._poll_interval_s() - time.monotonic()
             if self.mcu.state:
@@ -305,7 +303,8 @@ class Board:
             if look := was_woken or time.monotonic() >= looked_s + self._poll_interval_s():
                 looked_s = time.monotonic()
             had_turn = False
-            if not self._queue and self._lease.acquire(blocking=False):
+            is_overdue = time.monotonic() > polled_s + _OVERDUE_S
+            if self._lease.take() if is_overdue else self._lease.take_if_free():
                 try:
                     self._poll(look=look)
                     had_turn = True
@@ -316,9 +315,13 @@ class Board:
                     self._failed_s = time.monotonic()
                     logging.exception("polling %s", self.name)
                 finally:
+                    polled_s = time.monotonic()
                     self._lease.release()
-        with self._lease:
+        self._lease.take()
+        try:
             self.let_go(self._closed_because)
+        finally:
+            self._lease.release()
 
     @property
     def _is_watched(self) -> bool:

@@ -9,7 +9,6 @@ from typing import Protocol
 
 from firmhand.bench.backoff import Backoff
 from firmhand.bench.device_lock import DeviceLock
-from firmhand.bench.floor import Floor
 from firmhand.config.project import BoardConfig
 from firmhand.console.lines import Line, LineSplitter
 from firmhand.drivers import streams
@@ -67,7 +66,6 @@ class Console:
         self._last_byte_s = 0.0
         self.interpreter: Interpreter | None = None
         self.sendings = 0
-        self.floor = Floor()
         self.listeners: list[Callable[[bytes], None]] = []  # of raw bytes; they must not block
         self.person_present = False  # at `firmhand terminal`, so firmhand types nothing
 

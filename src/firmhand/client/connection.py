@@ -22,6 +22,7 @@ _HELLO_TIMEOUT_S = 30.0
 _SILENCE_S = 2.0  # after which the daemon is asked for a sign of life
 _ROOM_TO_START_BYTES = 1 << 17
 _START_TIMEOUT_S = 60.0
+_START_LOCK = "starting.lock"
 _START_POLL_S = 0.01
 _RESTART_S = 1.0
 _MAX_LOG_BYTES = 4 << 20
@@ -149,7 +150,9 @@ def _check_room(folder: Path) -> None:
 
 
 def _start_daemon(project: Path, greeting: dict[str, Any]) -> Connection:
-    from firmhand import system  # not on the path of a warm command
+    from filelock import FileLock  # neither is on the path of a warm command
+
+    from firmhand import system
 
     try:
         log_file = runtime_folder(project) / LOG_FILE
@@ -163,8 +166,13 @@ def _start_daemon(project: Path, greeting: dict[str, Any]) -> Connection:
             f"firmhand cannot keep its files in {project}: {error.strerror}.",
             "Run it in a project folder that you can write to.",
         ) from None
-    deadline, log_start = Deadline(_START_TIMEOUT_S), log.tell()
-    with log:
+    with log, contextlib.ExitStack() as starting:
+        # One client at a time: a spare daemon slows the first, and may outlive its `daemon stop`.
+        with contextlib.suppress(OSError):  # the daemon's own election still holds
+            starting.enter_context(FileLock(log_file.with_name(_START_LOCK), _START_TIMEOUT_S))
+        if connection := connect_if_running(project, greeting):
+            return connection
+        deadline, log_start = Deadline(_START_TIMEOUT_S), log_file.stat().st_size
         while not deadline.passed():
             daemon = system.start_module("firmhand.daemon", str(project), cwd=project, log=log)
             threading.Thread(target=daemon.wait, daemon=True).start()

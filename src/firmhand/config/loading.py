@@ -19,12 +19,25 @@ class ProjectFiles:
     def read(cls, folder: Path) -> Self:
         return cls(folder, read_text(folder / PROJECT_FILE), read_text(folder / TARGET_FILE))
 
+    @staticmethod
+    def stamp(folder: Path) -> object:
+        """Changes with an edit, and is cheaper than reading."""
+        return [_stamp(folder / name) for name in (PROJECT_FILE, TARGET_FILE)]
+
     def parse(self) -> ProjectConfig:
         config = parse(ProjectConfig, self.own_text, self.folder / PROJECT_FILE)
         boards = parse_boards(self.target_text, self.folder / TARGET_FILE)
         for name, board in config.boards.items():
             boards[name] = _overlaid(boards[name], board) if name in boards else board
         return config.model_copy(update={"boards": boards})
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
 def _overlaid(base: BoardConfig, over: BoardConfig) -> BoardConfig:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from firmhand.bench.bench import Bench
 from firmhand.bench.board import Board
+from firmhand.config.loading import ProjectFiles
 from firmhand.config.paths import write_atomically
 from firmhand.config.state_file import FORMAT, state_path
 from firmhand.journal.store import Filter
@@ -27,6 +28,7 @@ class Publisher:
         self._path = Path(state_path(str(bench.project)))
         self._cursor = bench.journal.cursor
         self._last_crashes: dict[str, tuple[float, str]] = {}
+        self._stamp: object = None  # of project files that were found to name no device
         self._busy_s: dict[str, float] = {}
 
     def publish(self, left_free: set[str]) -> None:
@@ -59,15 +61,18 @@ class Publisher:
             return b""
 
     def _problem(self) -> FirmhandError | None:
-        if not self._bench.boards and not self._bench.instruments.all:
+        is_empty = not self._bench.boards and not self._bench.instruments.all
+        if is_empty and (stamp := ProjectFiles.stamp(self._bench.project)) != self._stamp:
             try:
                 self._bench.refresh()
             except FirmhandError as error:
                 return error
+            self._stamp = stamp
         return self._bench.problem
 
     def _read_journal(self) -> None:
-        head = self._bench.journal.cursor
+        if (head := self._bench.journal.cursor) == self._cursor:
+            return
         for event in self._bench.journal.after(self._cursor, Filter(kinds=_CRASHES), head):
             self._last_crashes[event.board] = (event.time, event.text)
         self._cursor = head

@@ -94,12 +94,14 @@ class Daemon:
 
     def _follow_edits(self, dispatcher: Dispatcher) -> None:
         """Between calls. An editor may empty a file before it fills it, so that must be at rest."""
-        seen = None
+        seen = applied = None
         while not self._stopping.wait(_EDIT_POLL_S):
-            with contextlib.suppress(FirmhandError, OSError):
-                before, seen = seen, ProjectFiles.read(self._project)
-                if seen == before:
-                    dispatcher.reconcile()
+            before, seen = seen, ProjectFiles.stamp(self._project)
+            if seen == before != applied:
+                with contextlib.suppress(OSError):  # which may pass, so it is tried again
+                    with contextlib.suppress(FirmhandError):
+                        dispatcher.reconcile()
+                    applied = seen
 
     def _keep_watch(self, bench: Bench, port: int) -> None:
         """For the hooks and the status line, which never call."""
@@ -133,8 +135,12 @@ class Daemon:
 
     def _accept(self, listener: socket.socket, dispatcher: Dispatcher, endpoint: Path) -> None:
         listener.settimeout(_ACCEPT_WAIT_S)
-        wanted_s = time.monotonic()
-        while not self._stopping.is_set() and self._is_listed(endpoint):
+        wanted_s = listed_s = time.monotonic()
+        while not self._stopping.is_set():
+            if time.monotonic() > listed_s + _EDIT_POLL_S:
+                if not self._is_listed(endpoint):
+                    return
+                listed_s = time.monotonic()
             with contextlib.suppress(TimeoutError, ConnectionError):
                 connection, _ = listener.accept()
                 self._clients.add(wire := Wire(connection))

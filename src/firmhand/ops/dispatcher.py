@@ -78,7 +78,8 @@ class Dispatcher:
             if dump:
                 saved = Saved(call, dump, arguments.pop("board"))
                 return self._answer(operation.function(saved, **arguments), call, started, saved)
-            return self._answer(self._invoke(operation, arguments, call), call, started)
+            with call.held:  # or the state in the answer could be of the next client's making
+                return self._answer(self._invoke(operation, arguments, call), call, started)
         except FirmhandError as error:
             call.journal(f"{operation.name} failed: {error.code}: {error.seen}")
             if error.changed == NOTHING_CHANGED:
@@ -140,7 +141,7 @@ class Dispatcher:
         target = call.on(arguments.pop("board")) if operation.takes_target else None
         if not target and not operation.chooses_device:
             call.on_no_device()
-        with call.held, reads_confirmed(call):
+        with reads_confirmed(call):
             if target and operation.takes_subject:
                 return operation.function(Live(target), **arguments)
             return operation.function(target or call, **arguments)

@@ -1,8 +1,7 @@
 """Read a board's boots, or a saved log, with all that its settings and its reference add."""
 
-import collections
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -24,6 +23,8 @@ from firmhand.model.events import Event
 
 FIRST_LINES_READ = 50_000  # of a boot that has run for days
 LAST_LINES_READ = 150_000
+_USUAL_LINE = 100  # characters; of longer lines fewer are read
+_LEFT_OUT = "(lines left out by firmhand)"
 _LINES_AFTER_PROMPT = 500  # the kernel's late messages come before the prompt in another boot
 
 
@@ -137,9 +138,9 @@ class BootReading:
         )
         if kept.ended_by_us:
             log.ending = "restart"
-        if len(lines) == FIRST_LINES_READ + LAST_LINES_READ:
+        if seam := next((line.number for line in lines if line.time is None), None):
             self.notes.append(
-                f"Only the first {FIRST_LINES_READ:,} and the last {LAST_LINES_READ:,} lines of "
+                f"Only the first {seam - 1:,} and the last {len(lines) - seam:,} lines of "
                 f"boot {log.number} were read; `timeline` has the rest."
             )
         return self.with_learned_stages(log)
@@ -162,10 +163,22 @@ def lines_of(
 ) -> list[LogLine]:
     """`now` is the journal's cursor and the unfinished lines after it, such as a prompt."""
     wanted, (head, unfinished) = boots.console_lines(board), now
-    events = itertools.chain(
-        journal.after(kept.boot.after, wanted, head if kept.up_to is None else kept.up_to),
-        filter(wanted.passes, unfinished if kept.up_to is None else ()),
-    )
-    first = list(itertools.islice(events, FIRST_LINES_READ))
-    read = itertools.chain(first, collections.deque(events, LAST_LINES_READ))
-    return [LogLine(number, event.text, event.time) for number, event in enumerate(read, 1)]
+    up_to = head if kept.up_to is None else kept.up_to
+    first = _leading(journal.after(kept.boot.after, wanted, up_to), FIRST_LINES_READ)
+    read_to = first[-1].cursor if first else up_to
+    newest = journal.latest(wanted, read_to, up_to)
+    last = _leading(newest, LAST_LINES_READ)[::-1]
+    last += filter(wanted.passes, unfinished if kept.up_to is None else ())
+    lines: list[tuple[str, float | None]] = [(event.text, event.time) for event in first + last]
+    if any(newest):
+        lines.insert(len(first), (_LEFT_OUT, None))
+    return [LogLine(number, *line) for number, line in enumerate(lines, 1)]
+
+
+def _leading(events: Iterator[Event], most: int) -> list[Event]:
+    taken, room = [], most * _USUAL_LINE
+    for event in itertools.islice(events, most):
+        taken.append(event)
+        if (room := room - len(event.text)) <= 0:
+            break
+    return taken

@@ -1,6 +1,5 @@
 """send_console"""
 
-import contextlib
 import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -72,8 +71,7 @@ def send_console(
     if len(data) > MAX_SENT_BYTES:
         raise bad_argument(f"At most {MAX_SENT_BYTES:,} bytes can be sent at once.")
     board, call = target.board, target.call
-    floor = board.console.floor.taken(call.deadline) if board.console else None
-    with floor or contextlib.nullcontext(lambda: None) as note_typed:
+    with board.floor.taken(call.deadline) as note_typed:
         wanted = _type(
             target,
             data,
