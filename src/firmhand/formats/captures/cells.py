@@ -10,10 +10,12 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from firmhand.formats.captures.limits import Malformed
+from firmhand.formats.captures.limits import Malformed, check_size
 from firmhand.formats.captures.plain_numbers import plain_numbers
 from firmhand.model.text import clipped
 
+MAX_COLUMNS = 16_384  # as in Excel
+MAX_FILLED_CELLS = 20_000_000
 _NUMBER = re.compile(
     r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf(?:inity)?|nan|∞)|0x[0-9a-f]+", re.I
 )
@@ -40,6 +42,7 @@ def split_row(line: str, delimiter: str) -> list[str]:
         return []
     line = unicodedata.normalize("NFKC", line).replace("\N{MINUS SIGN}", "-")
     row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    check_size(len(row), MAX_COLUMNS, "columns")
     return [cell.strip() for cell in row]
 
 
@@ -70,6 +73,7 @@ class NumberReader:
         self._delimiter, self._thousands, self._places = delimiter, thousands, places
         self._lines_above = lines_above
         self._since_first = _clock()
+        self._filled = 0
 
     def read(self, piece: str) -> NDArray[np.float64]:
         """A row for each place."""
@@ -81,6 +85,9 @@ class NumberReader:
             return values
         rows = None if is_doubtful else _loaded(pointed, delimiter, places)
         if rows is None:  # empty cells, hex, dates or a fault: this way names the line
+            # A cell that is written takes a letter at least, and short rows are filled with NaN.
+            self._filled += piece.count("\n") * len(places) - len(piece)
+            check_size(self._filled, MAX_FILLED_CELLS, "cells that its short rows leave out")
             rows = np.fromiter(self._each(piece), np.float64).reshape(-1, len(places))
         self._lines_above += piece.count("\n")
         return rows.T

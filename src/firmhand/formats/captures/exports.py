@@ -52,6 +52,7 @@ def _capture_of(table: Table) -> Capture:
     channels = [each for each in columns if each.role == "channel"]
     if not channels:
         raise Malformed("has no column of samples")
+    _check_pods(channels)
     if axis.role == "frequency":
         return Capture(None, 0, spectra=tuple(_spectrum(axis, each) for each in channels))
     if axis.role == "channel":
@@ -113,16 +114,33 @@ def _is_logic(channel: Labelled) -> bool:
     return bool(_POD.fullmatch(channel.name)) or is_binary
 
 
+def _pod_bits(channel: Labelled) -> range:
+    """Empty unless each of its numbers holds several digital channels."""
+    if not (pod := _POD.fullmatch(channel.name)):
+        return range(0)
+    first, last = sorted(map(int, pod.groups()))
+    return range(first, last + 1)
+
+
+def _check_pods(channels: list[Labelled]) -> None:
+    check_size(sum(len(_pod_bits(each)) or 1 for each in channels), limits.MAX_CHANNELS, "channels")
+    edges = 0
+    for pod in filter(_pod_bits, channels):
+        with np.errstate(invalid="ignore"):
+            levels = pod.column.values[np.isfinite(pod.column.values)].astype(np.int64)
+        edges += int(np.bitwise_count((levels[1:] ^ levels[:-1]).view(np.uint64)).sum())
+    check_size(edges, limits.MAX_EDGES, "edges")
+
+
 def _digital(channel: Labelled, ticks: NDArray[np.int64]) -> Iterator[Digital]:
     values = channel.column.values[: len(ticks)]
     is_given = np.isfinite(values)
     ticks, levels = ticks[is_given], values[is_given].astype(np.int64)
     if not len(ticks):
         raise Malformed(f"has no time for the samples of {channel.name}")
-    if pod := _POD.fullmatch(channel.name):
-        first, last = sorted(map(int, pod.groups()))
-        for bit in range(last - first + 1):
-            yield from_levels(f"D{first + bit}", ticks, (levels >> bit & 1).astype(np.bool_))
+    if numbers := _pod_bits(channel):
+        for bit, number in enumerate(numbers):
+            yield from_levels(f"D{number}", ticks, (levels >> bit & 1).astype(np.bool_))
     else:
         yield from_levels(channel.name, ticks, levels != 0)
 

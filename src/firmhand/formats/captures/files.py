@@ -17,6 +17,7 @@ from firmhand.model.text import printable
 from firmhand.model.typing_slips import no_file
 
 _FORMATS = "Give a sigrok .sr file, a VCD, or a CSV export of Saleae Logic, sigrok or a scope."
+MAX_LINE_LETTERS = 1 << 20  # no less than a piece, so only a piece's last line can be longer
 _HEAD_BYTES = 4096
 _PIECE_LETTERS = 1 << 18  # so that the work on one stays in the processor's cache
 _VCD_KEYWORD = re.compile(r"^\s*\$(date|version|timescale|comment|scope|var)\b", re.MULTILINE)
@@ -61,8 +62,11 @@ def _read(path: Path) -> Capture:
 
     def pieces() -> Iterator[str]:
         with path.open(encoding=encoding_of(head), errors="replace") as file:
-            while piece := file.read(_PIECE_LETTERS) + file.readline():
-                yield plain_lines(piece)
+            while piece := file.read(_PIECE_LETTERS):
+                rest = file.readline(MAX_LINE_LETTERS + 1)
+                last_line = len(piece) - piece.rfind("\n") - 1 + len(rest.removesuffix("\n"))
+                check_size(last_line, MAX_LINE_LETTERS, "letters in a line")
+                yield plain_lines(piece + rest)
 
     return read_vcd(pieces()) if _VCD_KEYWORD.search(text) else read_csv(pieces)
 

@@ -249,8 +249,8 @@ def _values(text: str) -> Iterator[int]:
 
 
 def _access(node: Node) -> str | None:
-    access = node.text("access")
-    return access and _name(_ACCESSES.get(access.lower(), access.lower()))
+    access = _name(node.text("access") or "").lower()
+    return _ACCESSES.get(access, access) or None
 
 
 @functools.lru_cache(256)

@@ -15,7 +15,8 @@ from firmhand.model.text import clipped
 MAX_DEPTH = 32  # of clusters, and of a chain of `derivedFrom`
 MAX_ARRAY_LENGTH = 1 << 16
 _QUOTED_LENGTH = 60
-_KEPT_NAME_LENGTH = 1024
+_PLACES_IN_A_NAME = 8
+_KEPT_LETTERS = 1024  # of a name or an index, which each element of an array copies
 _FIELDS_TAG = re.compile(
     r"<(?:(/?)fields>|!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z))", flags=re.DOTALL
 )
@@ -27,7 +28,7 @@ _LIST_TAGS = {"peripherals", "registers", "fields"}
 
 
 def parse_number(text: str) -> int | None:
-    if not (match := _NUMBER.fullmatch(text.strip().lower())):
+    if len(text) > _KEPT_LETTERS or not (match := _NUMBER.fullmatch(text.strip().lower())):
         return None
     hexadecimal, binary, decimal, scale = match.groups()
     base = 16 if hexadecimal else 2 if binary else 10
@@ -38,7 +39,7 @@ class Node:
     def __init__(self, element: Element, parent: "Node | None", set_aside: dict[str, str]) -> None:
         self.element, self.parent, self._set_aside = element, parent, set_aside
         self.tag = element.tag
-        self.name = (element.findtext("name") or "").strip()[:_KEPT_NAME_LENGTH]
+        self.name = (element.findtext("name") or "").strip()[:_KEPT_LETTERS]
 
     def problem(self, what: str) -> Unusable:
         name = clipped(self.name, _QUOTED_LENGTH)
@@ -104,14 +105,17 @@ class Node:
         pattern = self.name if "%s" in self.name or length == 1 else f"{self.name}[%s]"
         step = self.required("dimIncrement") if length > 1 else 0
         for position, index in enumerate(self._indices(length)):
-            yield pattern.replace("%s", index), index, position * step
+            yield pattern.replace("%s", index, _PLACES_IN_A_NAME), index, position * step
 
     def _indices(self, length: int) -> list[str]:
         listed = self.text("dimIndex")
         if listed is None:
             return [str(index) for index in range(length)]
         if not (match := _INDEX_RANGE.fullmatch(listed)):
-            indices = [index.strip() for index in listed.split(",", length)[:length]]
+            indices = [
+                index.strip()[:_KEPT_LETTERS]
+                for index in listed[: length * _KEPT_LETTERS].split(",", length)
+            ]
         elif match[1]:
             indices = [str(index) for index in range(int(match[1]), int(match[2]) + 1)[:length]]
         else:
