@@ -29,6 +29,10 @@ class Arming:
         self._limits = self._limits or self._core.trap_limits()
         return self._limits
 
+    @property
+    def is_armed(self) -> bool:
+        return self._leftovers.changes.armed or bool(self._leftovers.changes.patches)
+
     def check(self, breakpoints: Sequence[Breakpoint]) -> None:
         """Raises unless all of them fit."""
         self._plan(breakpoints)

@@ -80,7 +80,7 @@ class Mcu:
         self.before_flash: tuple[Segment, ...] = ()  # RAM as the previous build left it
         self.is_watched_since_reset = False  # and has seen no reset but ours
         self._board, self.chip, self._journal, self.runtime = board, chip, journal, runtime
-        self._crashes = CrashWatch(self.firmware, lambda text: self._note(Kind.FAULT, text))
+        self._crashes = CrashWatch(self.firmware, self._note_crash)
         self._stop: LiveStop | None = None
         self._identified: Identified | None = None
         self._awaiting_copy: Breakpoint | None = None
@@ -110,6 +110,11 @@ class Mcu:
     def halt_needs_link(self) -> bool:
         """Whether letting go would start the core."""
         return self.is_halted and not self.can(Ability.KEEP_HALT)
+
+    @property
+    def has_left_traps(self) -> bool:
+        """In a chip whose link was lost."""
+        return self.link.probe is None and self.link.connection is not None and self.arming.is_armed
 
     @property
     def is_at_our_reset(self) -> bool:
@@ -240,6 +245,7 @@ class Mcu:
             if not self.breakpoints.at(self.stopped().register("pc") or 0):
                 return False
         cause = self.judge().cause(status)
+        self.probe.confirm()  # a condition may have been judged by garbage
         if cause is None or (cause.reason == "unknown" and not even_unknown):
             return False
         state = self.announce_halt(cause)
@@ -437,6 +443,10 @@ class Mcu:
         self.resets += 1
         self._stop = self._identified = None
         self._crashes.forget()
+
+    def _note_crash(self, text: str) -> None:
+        self.probe.confirm()
+        self._note(Kind.FAULT, text)
 
     def _note(self, kind: Kind, text: str, since_s: float = 0.0) -> None:
         # What the core did by itself happened at some time since it was last looked at.

@@ -219,7 +219,7 @@ class Stepper:
                 "no_caller",
                 f"It is not known where {self._program.place(self._pc).name} returns to: "
                 f"{'its caller is only a guess' if caller else unwound.ended}.",
-                "Use `resume` with `until`.",
+                'Use `resume` with `until`, or step with by="instruction".',
             )
         self._run_to([caller.pc], caller.sp)
 

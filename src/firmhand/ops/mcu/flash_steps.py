@@ -111,6 +111,11 @@ def carry_out(target: Target, plan: FlashPlan) -> None:
     target.call.changed = "Flash was written and read back."
 
 
+def leave_as_it_is(target: Target, plan: FlashPlan) -> None:
+    """For a plan that changes nothing."""
+    flashing.settle(target.mcu, plan, Rescue(target.call.bench.runtime, target.board.name))
+
+
 def write_image(
     target: Target, image: Image, plan: FlashPlan, *, moves_application: bool = False
 ) -> None:

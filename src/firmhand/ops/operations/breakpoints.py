@@ -120,6 +120,7 @@ def set_breakpoint(
     target.control(f"have the core halt on {on}" + (f" of {printable(new.at)}" if at else ""))
     table.give_number(new)
     table.all.append(new)
+    kept = f"It is kept as number {new.number}, and is in force whenever the chip can be reached."
     is_paused = not (mcu.is_halted or mcu.can(Ability.ARM_RUNNING))
     try:
         mcu.arm()
@@ -127,7 +128,9 @@ def set_breakpoint(
         if error.code == "disk_full":  # so it has not reached the core
             table.all.remove(new)
             mcu.arm()
-        raise
+            raise
+        raise error.after(kept) from None
+    target.call.changed = kept
     mcu.start_watching(new)
     pause = ["The core was halted for a moment to set it, as this back end needs."] * is_paused
     return BreakpointSet(Listed.of(new), [*_notes(target, new), *pause])
@@ -163,12 +166,18 @@ def _notes(target: Target, new: Breakpoint) -> list[str]:
 class BreakpointsCleared(Result):
     cleared: list[Listed]
     remaining: list[Listed]
+    note: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return not self.note
 
     def text(self) -> str:
         lines = [f"Cleared {each.summary}." for each in self.cleared] or [
             "There was no breakpoint."
         ]
-        return "\n".join([*lines, *(f"Still set: {each.summary}" for each in self.remaining)])
+        lines += [f"Still set: {each.summary}" for each in self.remaining]
+        return "\n".join(filter(None, [*lines, self.note]))
 
 
 @operation(Effect.CONTROL, groups=MCU, idempotent=True)
@@ -200,10 +209,19 @@ def clear_breakpoints(
         target.control("halt the core for a moment, to remove breakpoints")
     for each in chosen:
         mcu.breakpoints.all.remove(each)
-    if mcu.link.probe and (chosen or mcu.can(Ability.ARM_RUNNING)):
-        mcu.arm()
-        mcu.outrun_removed()
+    note = ""
+    try:
+        if mcu.link.probe and (chosen or mcu.can(Ability.ARM_RUNNING)):
+            mcu.arm()
+            mcu.outrun_removed()
+        elif chosen and mcu.has_left_traps:
+            mcu = target.mcu  # attaching takes them out
+    except FirmhandError as error:
+        mcu.drop_if_lost(error)
+        if mcu.link.probe or not chosen:
+            raise
+        note = f"But the chip may still stop there, until a call reaches it again. {error.seen}"
     remaining = mcu.breakpoints.lasting
     return BreakpointsCleared(
-        [Listed.of(each) for each in chosen], [Listed.of(each) for each in remaining]
+        [Listed.of(each) for each in chosen], [Listed.of(each) for each in remaining], note
     )

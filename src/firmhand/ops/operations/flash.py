@@ -34,6 +34,7 @@ from firmhand.ops.mcu.flash_steps import (
     cautions,
     flash_request,
     image_request,
+    leave_as_it_is,
     main_flash,
     plan_image,
     plan_segments,
@@ -318,4 +319,6 @@ def erase_flash(
         still_boots = not vector_table_problem(target.mcu.probe.read(main[0].start, 8))
         if was_running and still_boots:
             target.run_from_reset()
+    else:
+        leave_as_it_is(target, plan)
     return Erased(spans, len(plan.sectors), sum(span.length for span in plan.neighbours))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from firmhand.drivers.probes import debug_registers as reg
-from firmhand.drivers.probes.core_state import run_state
+from firmhand.drivers.probes.core_state import believed, run_state
 from firmhand.drivers.probes.gdb import address, cores, flash, servers
 from firmhand.drivers.probes.gdb.descriptions import combined, described_flash
 from firmhand.drivers.probes.gdb.emulated import EmulatedRegisters
@@ -129,17 +129,19 @@ class GdbProbe(ChipCatalogue):
     def _can(self, ability: Ability) -> bool:
         return ability not in self._connection.lacks
 
+    def _dhcsr(self) -> int:
+        return believed(self._memory.word(reg.DHCSR))
+
     def status(self) -> CoreStatus:
         is_readable = self._can(Ability.READ_RUNNING)
         if self._link.has_stopped():
-            dhcsr = self._memory.word(reg.DHCSR) if is_readable else 0
-            if not dhcsr or dhcsr & reg.S_HALT:
+            if not is_readable or self._dhcsr() & reg.S_HALT:
                 return self._halt or self._judge_stop(was_asked=False)
             self._let_run("c")  # a watchdog has reset it, and the server has to be told
         if not is_readable:
             return _RUNNING
         self._traps.keep_catches()
-        dhcsr = self._memory.word(reg.DHCSR)
+        dhcsr = self._dhcsr()
         if dhcsr & reg.S_HALT and self._link.has_stopped(_HALT_TIMEOUT_S):
             return self._judge_stop(was_asked=False)
         sample = self._memory.word_or_zero(reg.DWT_PCSR) if self._can(Ability.SAMPLE_PC) else 0

@@ -196,6 +196,8 @@ def _abandon(session: Any, *, release_reset: bool) -> None:
 
 
 def probe_lost(error: Exception) -> FirmhandError:
+    if "expected DAP_" in str(error):
+        return core_state.garbled("its reply is to another command")
     return FirmhandError(
         "probe_lost",
         f"The probe stopped answering ({printable(str(error)) or type(error).__name__}).",

@@ -1,0 +1,73 @@
+"""The pyOCD driver in this process, where a new connection is cheap, under each kind of garbage."""
+
+import contextlib
+import logging
+
+import pytest
+
+from firmhand.drivers.probes import debug_registers as reg
+from firmhand.drivers.probes.pyocd.probe import PyocdProbe
+from firmhand.model.errors import FirmhandError
+from firmhand.model.probe import Wiring
+from firmhand.model.traps import Traps
+from tests.support.labs import eventually
+from tests.support.probe_faults import FLASH, sleeper
+from tests.support.sims import simulator
+
+
+@pytest.fixture(scope="module")
+def sim():
+    with simulator(elf=sleeper()) as sim:
+        yield sim
+    logging.disable(logging.NOTSET)
+
+
+@contextlib.contextmanager
+def opened(sim):
+    probe = PyocdProbe()
+    try:
+        probe.find_probes(sim.probe)
+        probe.open(sim.probe, Wiring(sim.chip, "swd", 1_000_000), lambda fraction: None)
+        yield probe
+    finally:
+        probe.close()
+        for each in probe._found:
+            each._link._interface.close()  # as the end of its process would
+        sim.control.clear()
+        eventually(lambda: not sim.control.state().probe_open)
+
+
+@pytest.mark.parametrize("kind", ["random", "short", "echo", "stale", "ones", "noise", "zeros"])
+def test_garbage_is_named_and_never_written_back(sim, kind):
+    with opened(sim) as probe:
+        probe.set_traps(Traps(breakpoints=(FLASH + 0x3000,)))
+        probe.halt()
+        sim.control.clear_log()
+        sim.control.inject(garbage=kind, after_packets=5)
+        with pytest.raises(FirmhandError) as caught:
+            probe.read(FLASH, 1000)
+            probe.status()
+    assert caught.value.code == ("target_lost" if kind == "zeros" else "probe_garbled")
+    assert sim.control.state().core == "halted"
+    assert not {reg.DEMCR, reg.DHCSR} & {a.address for a in sim.control.log() if a.kind == "write"}
+
+
+def test_padding_after_a_reply_does_no_harm(sim):
+    with opened(sim) as probe:
+        sim.control.inject(garbage="long")
+        assert probe.read(FLASH, 1000) == sim.control.peek(FLASH, 1000)
+
+
+def test_garbage_while_attaching_neither_halts_nor_passes_for_a_lock(sim):
+    with opened(sim) as probe:
+        probe.resume()
+    before = sim.control.packets()
+    with opened(sim):
+        packets = sim.control.packets() - before
+    sim.control.clear_log()
+    for point in range(packets - 24, packets, 2):
+        sim.control.inject(garbage="ones", after_packets=point)
+        with pytest.raises(FirmhandError) as caught, opened(sim) as probe:
+            probe.status()
+        assert caught.value.code == "probe_garbled", (point, str(caught.value))
+    assert "halt" not in [action.kind for action in sim.control.log()]
