@@ -53,6 +53,8 @@ DAMAGE = {  # how it ended, which file, what becomes of it, and the events that 
     "no text": ("closed", "", lambda content: content.replace(MIDDLE, b"\xff" * 65), EVENTS - 1),
     "empty beside its log": ("killed", "", lambda content: b"", EVENTS),
     "a log with no header": ("killed", "-wal", lambda content: JUNK + content[PAGE:], 0),
+    "a log cut short": ("killed", "-wal", lambda content: content[:-5000], EVENTS - 200),
+    "an empty log": ("killed", "-wal", lambda content: b"", 0),
     "junk in the log": ("killed", "-wal", lambda content: over(content, MIDDLE, JUNK), EVENTS / 2),
 }
 
@@ -79,6 +81,9 @@ def test_a_kill_amid_a_write_is_no_damage(journals, tmp_path):
     shutil.copytree(journals / "killed", tmp_path, dirs_exist_ok=True)
     log = tmp_path / "journal.sqlite-wal"
     log.write_bytes(log.read_bytes()[:-100])
+    (
+        tmp_path / "journal.sqlite-shm"
+    ).unlink()  # which here, unlike after a kill, knows of that write
     with contextlib.closing(Journal(tmp_path / "journal.sqlite")) as journal:
         assert len(everything(journal)) == EVENTS - 200
     assert not list(tmp_path.glob("*damaged*"))

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sqlite3
+import struct
 import tempfile
 from collections.abc import Iterator
 from datetime import datetime
@@ -21,22 +22,46 @@ _PAGE_BYTES = 4096
 _PAGE_COUNT = slice(28, 32)  # in the file's header
 _LOG_MAGIC = b"\x37\x7f\x06"
 _LOG_HEADER_BYTES, _FRAME_BYTES = 32, 24 + _PAGE_BYTES
+_INDEX, _INDEX_VERSION = struct.Struct("=I12xI76xI"), 3007000
 _LAST_CURSOR = 1 << 40  # anything higher is itself damage
 _BATCHES = (512, 16, 1)  # a batch that runs into damage gives nothing
 
 
-def has_lost_commits(database: sqlite3.Connection, log: bytes) -> bool:
-    """SQLite silently ignores its log from the first bad frame on. A kill spoils one at most.
+class LeftLog:
+    """The log that a killed daemon left, read before SQLite touches it.
 
-    The layout is that of section 4.1 of SQLite's "Database File Format".
+    SQLite silently ignores a log from its first bad frame on. The log's index, which outlives a
+    kill, says how many frames were committed, and how many are in the journal itself.
     """
-    if not log.startswith(_LOG_MAGIC):
-        return bool(log)
-    _, accepted, _ = database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
-    ignored = range(_LOG_HEADER_BYTES + max(accepted, 0) * _FRAME_BYTES, len(log), _FRAME_BYTES)
-    return (
-        sum(log[at + 8 : at + 16] == log[16:24] and any(log[at + 4 : at + 8]) for at in ignored) > 1
-    )
+
+    def __init__(self, path: Path) -> None:
+        self.content, index = (_content(file) for file in (log_of(path), _index_of(path)))
+        self._frames = 0  # those that were committed, unless the journal itself has them all
+        if len(index) >= _INDEX.size:
+            version, committed, copied = _INDEX.unpack_from(index)
+            if version == _INDEX_VERSION and committed > copied:
+                self._frames = committed
+
+    def has_lost_commits(self, database: sqlite3.Connection) -> bool:
+        if not (log := self.content).startswith(_LOG_MAGIC):
+            return bool(log or self._frames)
+        accepted: int = max(database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()[1], 0)
+        ignored = range(_LOG_HEADER_BYTES + accepted * _FRAME_BYTES, len(log), _FRAME_BYTES)
+        commits = sum(
+            log[at + 8 : at + 16] == log[16:24] and any(log[at + 4 : at + 8]) for at in ignored
+        )
+        return accepted < self._frames or commits > 1  # a kill may spoil one that was under way
+
+
+def _content(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
+def _index_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}-shm")
 
 
 def keep_aside(path: Path) -> Path:
@@ -124,5 +149,5 @@ def _copy(path: Path, to: Path) -> None:
 
 
 def _remove(path: Path) -> None:
-    for each in (log_of(path), path.with_name(f"{path.name}-shm"), path):
+    for each in (log_of(path), _index_of(path), path):
         each.unlink(missing_ok=True)

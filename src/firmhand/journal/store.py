@@ -80,17 +80,15 @@ class Journal:
             self._store_backlog()
 
     def _open(self) -> None:
-        path, log = self._path, b""
-        with contextlib.suppress(FileNotFoundError):
-            log = database.log_of(path).read_bytes()
-        is_new = not log and not path.exists()
+        path, log = self._path, salvage.LeftLog(self._path)
+        is_new = not log.content and not path.exists()
         self._database = database.connect(path)
         try:
             try:
                 if not is_new and not path.stat().st_size:
                     raise Damaged("it is empty")  # SQLite would begin anew, and delete its log
                 version = database.format_of(self._database, path)
-                if salvage.has_lost_commits(self._database, log):
+                if not is_new and log.has_lost_commits(self._database):
                     raise Damaged("its latest entries are spoilt")
                 database.prepare(self._database, version)
                 self._load()

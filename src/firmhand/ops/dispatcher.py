@@ -12,7 +12,7 @@ from firmhand.bench.bench import Bench
 from firmhand.model.answer import Answer
 from firmhand.model.deadline import Deadline
 from firmhand.model.effects import Effect
-from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
+from firmhand.model.errors import NOTHING_CHANGED, FirmhandError, file_error
 from firmhand.model.old_names import replacement
 from firmhand.model.text import printable, suggestion
 from firmhand.ops import operations as operations  # importing them registers them
@@ -38,6 +38,7 @@ class Dispatcher:
         self.servers = Servers(bench)
         self._policy = Policy(bench.project)
         self._news = News(bench)
+        self._is_finishing = False
 
     @property
     def is_needed(self) -> bool:
@@ -81,6 +82,9 @@ class Dispatcher:
             with call.held:  # or the state in the answer could be of the next client's making
                 return self._answer(self._invoke(operation, arguments, call), call, started)
         except FirmhandError as error:
+            if error.code == "cancelled" and self._is_finishing:
+                error.seen = "The call was cancelled: the daemon was stopped, or lost .firmhand/."
+                error.next_step = "The next call starts a new one."
             call.journal(f"{operation.name} failed: {error.code}: {error.seen}")
             if error.changed == NOTHING_CHANGED:
                 error.changed = call.changed
@@ -90,12 +94,16 @@ class Dispatcher:
                 raise error from None
             raise
         except OSError as error:
-            raise FirmhandError(
-                "file_error",
-                f"{error}.",
-                "Check the path, its permissions and the free space.",
-                changed=NOTHING_CHANGED if operation.effect is Effect.READ else "",
-            ) from None
+            failure = file_error(error).after(call.changed)
+            call.journal(f"{operation.name} failed: {failure.code}: {failure.seen}")
+            is_on_a_device = call.target or call.instrument
+            if (
+                failure.changed == NOTHING_CHANGED
+                and is_on_a_device
+                and call.effect is not Effect.READ
+            ):
+                failure.changed = "`timeline` shows what had been done by then."
+            raise failure from None
         except Exception as error:
             logging.exception("running %s", operation.name)
             raise FirmhandError(
@@ -168,6 +176,9 @@ class Dispatcher:
         if broken := self._broken_edit:
             data["config_problem"] = broken
             lines.insert(1, broken)
+        if unstored := self.bench.journal.problem:
+            data["journal_problem"] = unstored
+            lines.insert(1, unstored)
         data["meanwhile"] = self._news.since_last_answer(
             call.caller.name, started, "\n".join(lines)
         )
@@ -194,6 +205,7 @@ class Dispatcher:
 
     def finish(self) -> None:
         """Cancel what can be cancelled, and wait for the rest."""
+        self._is_finishing = True
         self.servers.close_all()
         for job in (running := self.jobs.running):
             job.cancelled.set()

@@ -101,17 +101,22 @@ def run_command(
         summary = _SUMMARIES[ran.ending].format(timeout_s=timeout_s)
     target.call.journal(f"run_command ended: {summary}")
     hidden = ["The login password in the output is hidden."] if data != ran.output else []
+    path, unsaved = _saved(target, data) if needs_file else (None, [])
     return CommandResult(
         ran.ending,
         summary,
         ran.exit_status,
         output,
-        _saved(target, data) if needs_file else None,
+        path,
         ran.crash,
-        [*ran.notes, *hidden],
+        [*ran.notes, *hidden, *unsaved],
     )
 
 
-def _saved(target: Target, data: bytes) -> str:
+def _saved(target: Target, data: bytes) -> tuple[str | None, list[str]]:
+    """The command has run, and an error in place of its result would have it run again."""
     call = target.call
-    return call.shown(keep_output(call.bench.project, target.board.name, ".out", data))
+    try:
+        return call.shown(keep_output(call.bench.project, target.board.name, ".out", data)), []
+    except OSError as error:
+        return None, [f"The whole output could not be saved: {error.strerror}."]
