@@ -25,7 +25,9 @@ BOARDS = {
 CPP_SUFFIXES = {".cc", ".cpp", ".cxx"}
 
 
-def build_firmware(sources, board, optimise="-O1", flags=(), compiler="gcc", script=None):
+def build_firmware(
+    sources, board, optimise="-O1", flags=(), compiler="gcc", script=None, own_startup=False
+):
     """The ELF of `sources` (relative to firmware/, or absolute) with the common start-up code.
 
     `flags` go to both the compiler and the linker. Do not change the file: it is shared.
@@ -33,7 +35,10 @@ def build_firmware(sources, board, optimise="-O1", flags=(), compiler="gcc", scr
     processor, uart = BOARDS[board]
     target = ["-mthumb", *processor.split()]
     own = [FIRMWARE / source for source in ([sources] if isinstance(sources, str) else sources)]
-    shared = [COMMON / name for name in ("startup.c", "print.c", "syscalls.c", f"boards/{uart}")]
+    names = (
+        ["syscalls.c"] if own_startup else ["startup.c", "print.c", "syscalls.c", f"boards/{uart}"]
+    )
+    shared = [COMMON / name for name in names]
     options = [*target, optimise, "-g", "-ffunction-sections", "-fdata-sections", *flags]
     objects = [compile_source(source, options, compiler) for source in own + shared]
 

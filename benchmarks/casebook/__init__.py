@@ -1,0 +1,1 @@
+"""Realistic bugs, each with its fixed twin: `python -m benchmarks.casebook`."""
