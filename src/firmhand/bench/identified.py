@@ -123,6 +123,8 @@ class Identified:
             else:
                 parts.append(f"flash {verb} {held.name}")
         parts += [problem.seen.removesuffix(".") for problem in self.candidates.problems]
+        if damage := self.program_as_built.damage_note:
+            parts.insert(0, damage)
         return "; ".join(parts) or "no `elf` is set, so there are no symbols"
 
     def _mismatched(self) -> list[Candidate]:

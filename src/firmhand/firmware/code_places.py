@@ -3,10 +3,8 @@
 import itertools
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
-from firmhand.firmware.dwarf.cursor import DAMAGE
 from firmhand.firmware.dwarf.entries import Die
 from firmhand.firmware.dwarf.lines import Row
 from firmhand.firmware.image import Image
@@ -85,7 +83,7 @@ def _inlined_at(code: Code, file: str, line: int) -> list[int]:
     found = []
     for image in code.program.images:
         for unit in image.debug.units:
-            with suppress(*DAMAGE):
+            with image.debug.skipping_damage():
                 if any(shared_tail(file, path) >= depth for path in unit.lines.files.values()):
                     found += [
                         _entry(die, spans)
@@ -117,7 +115,7 @@ def _copies(code: Code, name: str, known_starts: list[int]) -> Iterator[int]:
     """Inlined calls, and clones such as name.constprop.0, which only DWARF ties to the name."""
     unqualified = name.rpartition("::")[2]
     for image in code.program.images:
-        with suppress(*DAMAGE):
+        with image.debug.skipping_damage():
             units = dict.fromkeys(die.unit for die in image.debug.named(unqualified, "subprogram"))
             if units:  # with link-time optimisation the code is in a unit that names nothing
                 units |= dict.fromkeys(
@@ -135,9 +133,10 @@ def _copies(code: Code, name: str, known_starts: list[int]) -> Iterator[int]:
 
 
 def rows_in(program: Program, span: Span) -> list[Row]:
-    image = program.image_at(span.start)
-    with suppress(*DAMAGE):
-        for unit in image.debug.units_at(span.start) if image else ():
+    if (image := program.image_at(span.start)) is None:
+        return []
+    with image.debug.skipping_damage():
+        for unit in image.debug.units_at(span.start):
             if rows := [row for row in unit.lines.rows() if row.address in span]:
                 return rows
     return []

@@ -1,8 +1,5 @@
 """Where the source declares a symbol, and which of a file's lines have code."""
 
-from contextlib import suppress
-
-from firmhand.firmware.dwarf.cursor import DAMAGE
 from firmhand.firmware.image import Image
 from firmhand.firmware.program import Place, Program
 from firmhand.firmware.sources import path_parts, shared_tail
@@ -20,7 +17,7 @@ def image_of(program: Program, symbol: Symbol) -> Image | None:
 def declaration_of(program: Program, symbol: Symbol) -> Place:
     image = image_of(program, symbol)
     if image and symbol.kind != "label":
-        with suppress(*DAMAGE):
+        with image.debug.skipping_damage():
             is_code = symbol.kind == "function"
             found = image.scopes_at if is_code else image.debug.variables_at
             for die in found(symbol.address):
@@ -30,11 +27,26 @@ def declaration_of(program: Program, symbol: Symbol) -> Place:
     return program.place(symbol.address) if symbol.kind == "function" else Place(symbol.address)
 
 
+def source_files(program: Program) -> set[str]:
+    found: set[str] = set()
+    for image in program.images:
+        for unit in image.debug.units:
+            with image.debug.skipping_damage():
+                found.update(unit.lines.files.values())
+    return found
+
+
+def declares_function(image: Image, name: str) -> bool:
+    with image.debug.skipping_damage():
+        return any(image.debug.named(name, "subprogram"))
+    return False
+
+
 def lines_with_code(program: Program, file: str) -> list[int]:
     found: set[int] = set()
     for image in program.images:
         for unit in image.debug.units:
-            with suppress(*DAMAGE):
+            with image.debug.skipping_damage():
                 numbers = {
                     number
                     for number, path in unit.lines.files.items()
@@ -42,4 +54,4 @@ def lines_with_code(program: Program, file: str) -> list[int]:
                 }
                 if numbers:
                     found |= {row.line for row in unit.lines.rows() if row.file in numbers}
-    return sorted(found - {0})
+    return sorted(line for line in found if line > 0)

@@ -1,10 +1,8 @@
 """One ELF of a program, with the tables that are built from it on first use."""
 
-from contextlib import suppress
 from functools import cached_property
 
 from firmhand.firmware.dwarf.call_frames import CallFrames
-from firmhand.firmware.dwarf.cursor import DAMAGE
 from firmhand.firmware.dwarf.entries import Die
 from firmhand.firmware.dwarf.info import DebugInfo
 from firmhand.firmware.symbols import SymbolTable
@@ -47,7 +45,7 @@ class Image:
 
     def scopes_at(self, address: int) -> list[Die]:
         """The function, then the inlined calls and blocks around an address, inwards."""
-        with suppress(*DAMAGE):
+        with self.debug.skipping_damage():
             functions = self.debug.functions_at(address)
             if len(functions) > 1 and (symbol := self.symbols.at(address)):
                 functions.sort(key=lambda function: function.qualified_name != symbol.name)

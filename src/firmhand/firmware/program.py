@@ -1,12 +1,10 @@
 """What runs on a board: any number of ELF files, each answering for its own addresses."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from firmhand.firmware.dwarf.cursor import DAMAGE
 from firmhand.firmware.dwarf.entries import Die
 from firmhand.firmware.dwarf.lines import Row
 from firmhand.firmware.dwarf.units import Unit
@@ -66,6 +64,17 @@ class Program:
         self.sources = Sources([*source_roots, *(file.path.parent for file in files)])
         self.activations = lru_cache(CACHED_ADDRESSES)(self._activations)
 
+    @property
+    def damage_note(self) -> str:
+        """A clause, once an answer has had to do without some of the debug information."""
+        names = [printable(i.elf.path.name) for i in self.images if i.debug.has_met_damage]
+        if not names:
+            return ""
+        return (
+            f"some debug information of {' and '.join(names)} is damaged or of an unknown form, "
+            "so lines and variables may be missing or wrong"
+        )
+
     def image_at(self, address: int) -> Image | None:
         """Where images share RAM, the last wins: lists go from bootloader to application."""
         return next((image for image in self.images[::-1] if image.section_at(address)), None)
@@ -101,7 +110,7 @@ class Program:
         starts: dict[object, int] = {}
         for image in self.images:
             for unit in image.debug.units:
-                with suppress(*DAMAGE):
+                with image.debug.skipping_damage():
                     for row in _rows_of_line(unit, file, line):
                         scopes = self.activations(row.address)[0].scopes
                         starts.setdefault(scopes[:1] or self.symbol_at(row.address), row.address)
@@ -115,16 +124,20 @@ class Program:
         place = Place(address)
         if (symbol := image.symbols.at(address)) and symbol.kind == "function":
             place = Place(address, symbol.name, address - symbol.address)
-        with suppress(*DAMAGE):
+        with image.debug.skipping_damage():
             scopes = image.scopes_at(address)
             for unit in [scopes[0].unit] if scopes else image.debug.units_at(address):
                 if row := unit.lines.row_at(address):
                     place = replace(
-                        place, file=unit.lines.files.get(row.file), line=row.line or None
+                        place, file=unit.lines.files.get(row.file), line=_line(row.line)
                     )
             if scopes:
                 return tuple(_split_by_function(place, scopes))
         return (Activation(place),)
+
+
+def _line(number: int | None) -> int | None:
+    return number if number and number > 0 else None
 
 
 def _split_by_function(place: Place, scopes: list[Die]) -> Iterator[Activation]:
@@ -135,7 +148,7 @@ def _split_by_function(place: Place, scopes: list[Die]) -> Iterator[Activation]:
             continue
         name = _function_name(scope) or (None if index else place.function)
         yield Activation(replace(place, function=name), index > 0, tuple(scopes[index:end]))
-        place = replace(place, file=scope.file("call_file"), line=scope.number("call_line") or None)
+        place = replace(place, file=scope.file("call_file"), line=_line(scope.number("call_line")))
         end = index
 
 

@@ -3,7 +3,7 @@
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from typing import Generic, TypeVar
 
@@ -39,9 +39,18 @@ class DebugInfo:
     def __init__(self, elf: ElfFile, is_linked: Callable[[Span], bool]) -> None:
         self._elf = elf
         self.is_linked = is_linked  # false for the code of a function that the linker dropped
+        self.has_met_damage = False
         self.section = cache(self._read_section)
         self.abbreviations = cache(self._read_abbreviations)
         self._functions = cache(self._index_functions)
+
+    @contextmanager
+    def skipping_damage(self) -> Iterator[None]:
+        """For answers that can do without a part. They can then say that it may be missing."""
+        try:
+            yield
+        except DAMAGE:
+            self.has_met_damage = True
 
     @cached_property
     def units(self) -> list[Unit]:
@@ -57,7 +66,7 @@ class DebugInfo:
 
     def _read_units(self, section: str) -> list[Unit]:
         cursor, units = Cursor(self.section(section)), []
-        with suppress(*DAMAGE):
+        with self.skipping_damage():
             while cursor.position < len(cursor.data):
                 units.append(Unit(self, cursor, is_type=section == ".debug_types"))
                 cursor.position = units[-1].end
@@ -154,7 +163,7 @@ class DebugInfo:
         found = []
         for unit in self.units:
             if unit not in self._address_ranges:
-                with suppress(*DAMAGE):
+                with self.skipping_damage():
                     spans = unit.root.ranges() or [span for span, _ in unit.lines.sequences]
                     found.append((unit, spans))
         return self._linked(found)

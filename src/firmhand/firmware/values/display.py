@@ -114,7 +114,10 @@ class _Display:
             is_cut |= shown.is_cut
             name = f"<{member.type}>" if member.is_base else member.name
             texts.append(f"{printable(name)} = {shown.text}" if name else shown.text)
-            plain |= {name: shown.plain} if name else shown.plain or {}
+            if name:
+                plain[name] = shown.plain
+            elif member.type.has_members:  # and not a bit field that only pads
+                plain |= shown.plain or {}
         return Shown("{" + ", ".join(texts) + "}", plain, is_cut)
 
     def _array(self, value: "Value", depth: int) -> Shown:

@@ -7,6 +7,7 @@ from firmhand.firmware.dwarf.cursor import Cursor
 from firmhand.firmware.dwarf.entries import Die
 from firmhand.firmware.values.errors import decoding
 from firmhand.firmware.values.types import POINTER_BYTES, VOID, Kind, Member, Type
+from firmhand.model.memory import ADDRESS_SPACE
 
 RECORD_TAGS = ("structure_type", "class_type", "union_type")
 _KEYWORDS = {"structure_type": "struct ", "union_type": "union ", "enumeration_type": "enum "}
@@ -19,6 +20,7 @@ _INDIRECT: dict[str, Kind] = {
 _C_LANGUAGES = (0x01, 0x02, 0x0C, 0x1D, 0x2C)
 _BOOLEAN, _COMPLEX, _FLOAT, _SIGNED, _SIGNED_CHAR, _UNSIGNED_CHAR = 2, 3, 4, 5, 6, 8
 _PLUS_UCONST = 0x23
+_WIDEST_NUMBER_BYTES = 32  # a complex of two 128-bit reals
 
 Bound = Callable[[Die, str], int | None]
 
@@ -104,7 +106,7 @@ class DwarfTypes:
         return Type(
             kind,
             _spelt(die),
-            die.number("byte_size"),
+            _size(die, "byte_size", ADDRESS_SPACE),
             has_variants=any(die.children("variant_part")),
             load_members=lambda: self._members(die),
             die=die,
@@ -128,7 +130,10 @@ class DwarfTypes:
             if offset[0] != _PLUS_UCONST:
                 return replace(member, locator=offset)
             offset = cursor.uleb()
-        start, bits = 8 * int(offset) + (die.number("data_bit_offset") or 0), die.number("bit_size")
+        start = 8 * int(offset) + (die.number("data_bit_offset") or 0)
+        bits = _size(die, "bit_size", 8 * _WIDEST_NUMBER_BYTES)
+        if bits and member.type.kind == "float":
+            raise ValueError("a bit field is never a real")
         if bits and (from_top := die.number("bit_offset")) is not None:
             # Before DWARF 4, from the top of the storage unit, and negative in a packed structure.
             from_top = (from_top + (1 << 31)) % (1 << 32) - (1 << 31)
@@ -139,7 +144,8 @@ class DwarfTypes:
         raw = {e.name or "": e.number("const_value") or 0 for e in die.children("enumerator")}
         under = self.at(die.reference("type"))
         is_signed = under.is_signed or any(number < 0 for number in raw.values())
-        shape = Type("enum", _spelt(die), die.number("byte_size") or under.size, is_signed, die=die)
+        size = _size(die, "byte_size") or (under.size if under.is_integer else None)
+        shape = Type("enum", _spelt(die), size, is_signed, die=die)
         return replace(shape, enumerators={name: int(shape.decode(n)) for name, n in raw.items()})
 
 
@@ -149,13 +155,25 @@ def _spelt(die: Die) -> str:
     return name if name and not is_c(die) else f"{keyword}{name or '{...}'}"
 
 
+def _size(die: Die, name: str, most: int = _WIDEST_NUMBER_BYTES) -> int | None:
+    """Values are shifted and masked by it, so a wild one would take gigabytes."""
+    size = die.number(name)
+    if size is not None and not 0 <= size <= most:
+        raise ValueError(f"no type has a {name} of {size}")
+    return size
+
+
+def _real(name: str, size: int) -> Type:
+    return Type("float" if size in (2, 4, 8) else "unknown", name, size, is_signed=True)
+
+
 def _base(die: Die) -> Type:
-    name, size, encoding = die.name or "?", die.number("byte_size") or 0, die.number("encoding")
+    name, size, encoding = die.name or "?", _size(die, "byte_size") or 0, die.number("encoding")
     if encoding == _BOOLEAN:
         return Type("bool", name, size)
     if encoding == _COMPLEX:
-        return replace(Type("float", "float", size // 2, is_signed=True).array(2), name=name)
+        return replace(_real("float", size // 2).array(2), name=name)
     if encoding == _FLOAT:
-        return Type("float" if size in (2, 4, 8) else "unknown", name, size, is_signed=True)
+        return _real(name, size)
     is_character = encoding in (_SIGNED_CHAR, _UNSIGNED_CHAR)
     return Type("int", name, size, encoding in (_SIGNED, _SIGNED_CHAR), is_character)

@@ -1,11 +1,9 @@
 """What names mean at one place in a program."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from firmhand.firmware.dwarf.cursor import DAMAGE
 from firmhand.firmware.dwarf.entries import NAMED_SCOPES, Die
 from firmhand.firmware.program import Program
 from firmhand.firmware.unwind import Frame, unwind
@@ -172,8 +170,10 @@ class Scope:
     @cached_property
     def local_entries(self) -> dict[str, Die]:
         """An inner variable hides an outer one. Those that the compiler made up are left out."""
-        found = {}
-        with suppress(*DAMAGE):
+        found: dict[str, Die] = {}
+        if not (self.frame and self.frame.scopes):
+            return found
+        with self.frame.scopes[0].unit.info.skipping_damage():
             for die in self._entries_in_scope:
                 if (name := die.name) and not (die.value("artificial") and _is_internal(name)):
                     found[name] = die
