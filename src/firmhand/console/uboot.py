@@ -36,5 +36,5 @@ def status(frame: str, token: str) -> str | None:
 
 def output(heard: bytes, token: str) -> bytes:
     """`heard` starts with the echo of Enter."""
-    text = re.sub(rb"\r+\n", b"\n", heard).partition(b"\n")[2]
+    text = re.sub(rb"(?<!\r)\r+\n", b"\n", heard).partition(b"\n")[2]
     return text.partition(f"@:{token},".encode())[0]

@@ -6,7 +6,7 @@ from pycxxfilt import itanium_demangle, rust_demangle
 
 MAX_MANGLED_LENGTH = 4096
 # Compilers number function statics and their specialised copies of a function.
-_COPY_SUFFIX = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|llvm|localalias|\d+))+$")
+_COPY_SUFFIX = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|llvm|localalias|\d+)){1,16}$")
 _RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")
 _RUST_ESCAPE = re.compile(r"(?:(?<![^:])_)?\$(\w+?)\$")
 _RUST_SIGNS = {

@@ -9,6 +9,7 @@ _ESCAPES = {
     **{code: f"\\x{code:02x}" for code in [*range(0x20), *range(0x7F, 0xA0)] if code != 0x09},
     **{code: f"\\u{code:04x}" for code in [0x2028, 0x2029, *_BIDI_CONTROLS]},
 }
+_BEFORE_QUOTE = re.compile(r'(?<!\\)(\\*)("|\Z)')
 
 
 def printable(line: str) -> str:
@@ -18,7 +19,7 @@ def printable(line: str) -> str:
 
 def in_quotes(text: str) -> str:
     """A device's words within a sentence of ours, unable to close their own quotes."""
-    escaped = re.sub(r'(\\*)("|\Z)', lambda end: end[1] * 2 + (end[2] and '\\"'), printable(text))
+    escaped = _BEFORE_QUOTE.sub(lambda end: end[1] * 2 + (end[2] and '\\"'), printable(text))
     return f'"{escaped}"'
 
 

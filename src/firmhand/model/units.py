@@ -9,7 +9,7 @@ _PREFIXES = {"p": -12, "n": -9, "µ": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9
 _TYPED_PREFIXES = _PREFIXES | {"u": -6, "μ": -6, "K": 3, "g": 9}
 _SPELLINGS = {"Hz": ("hz", "sa/s", "s/s", "sps"), "Ω": ("ω", "ohms", "ohm"), "s": ("sec", "s")}
 _UNSCALED = ("", "%", "dB", "dBm", "°", "°C")
-_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(?:[eE]([-+]?\d{1,3}))?\s*(.*)")
+_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(?:[eE]([-+]?\d{1,3}))?\s*(.*)", re.DOTALL)
 
 
 def parse_quantity(text: str, unit: str) -> float:

@@ -1,6 +1,7 @@
 """Find every build in a folder. CMake and west have a file of their own."""
 
 import configparser
+import functools
 import json
 import os
 import re
@@ -73,10 +74,12 @@ def _platformio(folder: Folder, file: Path) -> Iterator[Build]:
     def names(section: str, key: str) -> list[str]:
         return re.findall(r"[^,\s]+", ini.get(section, key, fallback=""))
 
+    @functools.cache
     def own(section: str, key: str) -> str | None:
         inherited = (own(parent, key) for parent in reversed(names(section, "extends")))
         return ini.get(section, key, fallback=None) or next(filter(None, inherited), None)
 
+    @functools.cache
     def value(section: str, key: str) -> str:
         text = own(section, key) or own("env", key) or ""
         text = text.strip("\"'")
@@ -86,7 +89,7 @@ def _platformio(folder: Folder, file: Path) -> Iterator[Build]:
     command = "pio run" if place == folder.root else f"pio run -d {word(folder.shown(place))}"
     outputs = place / ini.get("platformio", "build_dir", fallback=".pio/build")
     every = [name.removeprefix("env:") for name in ini.sections() if name.startswith("env:")]
-    for name in names("platformio", "default_envs") or every:
+    for name in dict.fromkeys(names("platformio", "default_envs") or every):
         section = f"env:{name}"
         if value(section, "platform") != "native":
             speed = value(section, "monitor_speed")

@@ -8,13 +8,16 @@ _DEVICE = (
     r"/dev/(?:mmcblk|mtd|ubi|[shv]d[a-z]|xvd|nvme|nand|rknand|rkflash|md\d|dm-|root\b"
     r"|(?:block|disk|mapper)/)"
 )
-_FUSE_FILE = r"/(?:sys|dev)/\S*(?:otp|fuse|nvmem)"
-_WRITES_TO = r"(?:\bof=|>\|? *|\b(?:tee|cp|pv|shred)\b[^;&|<\n]* (?=\S+ *(?:$|[;&|<>\n])))"
+_FUSE_FILE = r"/(?:sys|dev)/[^\s>]*(?:otp|fuse|nvmem)"
+_COPIES = r"\b(?:tee|cp|pv|shred)"
+# Each run stops where another search would start, which keeps the time linear.
+_WRITES_TO = rf"(?:\bof=|>\|? *|{_COPIES}\b(?:(?!{_COPIES} )[^;&|<\n])* (?=\S+ *(?:$|[;&|<>\n])))"
 # Where a command starts, after any words that only run it.
 _START = (
-    r"(?:^|[;&|(){}`\n\r]|\b(?:then|else|do|if|while|until)\b| -c | -exec )\s*"
-    r"(?:(?:\w+=\S*|!|(?:\S*/)?(?:sudo|doas|busybox|toybox|env|exec|eval|time|timeout|nohup|nice"
-    r"|setsid|xargs|command)|-\S+|\d+[sm]?) +){0,8}(?:[\w./-]{0,200}/)?"
+    r"(?:^|[;&|(){}`\n\r]|\b(?:then|else|do|if|while|until)\b| -c | -exec )[^\S\n\r]*"
+    r"(?:(?:\w+=\S{0,4096}+|!|(?:[^\s;&|(){}`]*/)?"
+    r"(?:sudo|doas|busybox|toybox|env|exec|eval|time|timeout|nohup|nice"
+    r"|setsid|xargs|command)|-\S{1,4096}+|\d+[sm]?) +){0,8}(?:[\w./-]{0,200}/)?"
 )
 _FUSES = re.compile(
     _START + r"(?:fuse +(?:p|o|writebuff)|(?:\w{0,20}_)?(?:e?fuse|otp)\w* +(?:w|p|b|lock)"

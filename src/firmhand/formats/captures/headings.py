@@ -26,6 +26,8 @@ _ROLES: dict[Role, str] = {
 }
 _INTERVAL = ("sample interval", "sampling period", "increment", "tinc", "xinc")
 _RATE = ("samplerate", "sample rate", "sampling rate")
+_SETTING = re.compile(r"(?:[;# ]|META)*+([\w ]++)[=:] *+(\S.*)")
+_LONGEST_TITLE = 200  # in which a unit is looked for
 _START = ("start", "t0", "xorg")
 
 
@@ -43,8 +45,8 @@ def settings_of(table: Table) -> dict[str, list[str]]:
     rows = [row for block in table.side_settings.values() for row in block] + table.heading
     settings = {row[0].lower().rstrip(": "): row[1:] for row in reversed(rows)}
     for text in table.comments + [cell for row in table.heading for cell in row]:
-        if found := re.fullmatch(r"(?:[;# ]|META)*([\w ]+?) *[=:] *(\S.*)", text.strip()):
-            settings[found[1].lower()] = [found[2]]
+        if found := _SETTING.fullmatch(text.strip()):
+            settings[found[1].rstrip().lower()] = [found[2]]
     for names, values in zip(table.heading, table.heading[1:], strict=False):
         if "increment" in (lower := [name.lower() for name in names]):  # Rigol: name above value
             settings |= {name: [value] for name, value in zip(lower, values, strict=False)}
@@ -181,6 +183,8 @@ def _unit(text: str) -> tuple[str, float] | None:
 
 
 def _split_unit(title: str) -> tuple[str, tuple[str, float] | None]:
+    if len(title) > _LONGEST_TITLE:
+        return title, None
     for pattern in (
         r"(.*?)\s*[\[(](.+)[\])]",
         r"(CH\d+|MATH\d*)(m?[VAW])",

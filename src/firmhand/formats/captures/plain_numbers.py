@@ -46,12 +46,10 @@ def _fill(column: _Numbers, text: _Bytes, starts: _Places, widths: _Places) -> b
     for _ in range(_MOST_LAYOUTS):
         first = widths.argmax()
         start, width = starts[first], widths[first]
+        if width > _WIDEST_CELL:
+            return False
         layout = _LAYOUT.fullmatch(text[start : start + width].tobytes().translate(_AS_LAYOUT))
-        if (
-            width > _WIDEST_CELL
-            or not layout
-            or not 0 < len(layout[2] + layout[3]) <= _EXACT_DIGITS
-        ):
+        if not layout or not 0 < len(layout[2] + layout[3]) <= _EXACT_DIGITS:
             return False
         cells = np.flatnonzero(widths == width)
         column[cells], fits = _read(text, starts[cells], layout)

@@ -34,7 +34,7 @@ def read_sr(path: Path) -> Capture:
             return _with_our_additions(_read(archive), archive)
     except Unusable as problem:
         raise Malformed(str(problem)) from None
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise Malformed(f"has settings that make no sense ({error})") from None
 
 

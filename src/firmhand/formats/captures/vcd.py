@@ -24,6 +24,7 @@ MAX_REAL_SAMPLES = 20_000_000
 _KEPT_WORDS, _KEPT_LETTERS = 100, 500  # of a section, and of a name, which each bit copies
 # VHDL's weak and undefined levels too. A line that nothing drives is read as pulled up.
 _HIGH, _LOW, _FLOATING = b"1hHzZ", b"0lL", b"zZ"
+_SAMPLED = re.compile(r"Acquisition with .{0,80}? at (\d{1,12}(?:\.\d{1,12})? [kMG]?Hz)")
 _LEVELS = frozenset("01hHlLzZxXuUwW-")
 
 
@@ -57,7 +58,7 @@ def read_vcd(lines: Iterable[str]) -> Capture:
         ) from None
     if not capture.rate_hz or not capture.digital:
         return capture
-    if sampled := re.search(r"Acquisition with .*? at ([\d.]+ \w?Hz)", header.get("$comment", "")):
+    if sampled := _SAMPLED.search(header.get("$comment", "")):
         return _as_sampled(capture, parse_quantity(sampled[1], "Hz") / capture.rate_hz)
     if re.search("saleae|logic", header.get("$version", "saleae"), re.IGNORECASE):
         return replace(capture, step=sampling_step(capture.digital, capture.rate_hz))
@@ -141,7 +142,7 @@ def _read_changes(words: Iterator[str], by_code: dict[str, _Changes]) -> tuple[i
 def _rate(timescale: str | None) -> float | None:
     if timescale is None:
         return None
-    found = re.fullmatch(r"([\d.]+) ?([munpf]?s)", timescale.lower())
+    found = re.fullmatch(r"([\d.]{1,20}) ?([munpf]?s)", timescale.lower())
     if not found or not float(found[1]):
         raise ValueError(f"`{clipped(timescale, 20)}` is no timescale")
     return _PER_SECOND[found[2]] / float(found[1])
@@ -236,6 +237,8 @@ def _as_sampled(capture: Capture, samples_per_tick: float) -> Capture:
         replace(each, edges=np.rint(each.edges * samples_per_tick).astype(np.int64))
         for each in capture.digital
     )
+    if not all(np.diff(each.edges, prepend=0).all() for each in digital):
+        return capture  # its times are finer than that rate, whose samples would lose pulses
     last = max(int(each.edges.max(initial=0)) for each in digital)
     return replace(
         capture,

@@ -22,7 +22,7 @@ from firmhand.model.instrument import UNANSWERED, Setting, Value
 from firmhand.model.text import clipped, printable, suggestion
 
 NO_NUMBER = 9e37  # SCPI's infinity is 9.9E37, and its "not a number" 9.91E37
-NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _WORD = re.compile(r"[A-Za-z][\w:,]{0,31}", re.ASCII)
 _NOT_APPLICABLE = "n/a while"
 _SWITCH_WORDS = {"on": ["ON", "1"], "off": ["OFF", "0"]}
@@ -121,10 +121,10 @@ class Panel:
         if control.type in (SWITCH, CHOICE):
             raise self.link.garbled(query, answer, " or ".join(self._choices(control)))
         number = self._parsed(query, answer)
+        if entry.minus and abs(number) < NO_NUMBER:
+            number -= self.number(fill(entry.minus, fields))
         if abs(number) >= NO_NUMBER:
             return "infinite"
-        if entry.minus:
-            number -= self.number(fill(entry.minus, fields))
         return float(f"{number * entry.factor + 0:.14g}")
 
     def read_if_answered(self, name: str) -> Value:

@@ -20,6 +20,7 @@ from firmhand.model.units import show
 
 MAX_POINTS = 50_000_000
 _UNITS = {"volts": "V", "amperes": "A"}
+_FAR = 1e15  # beyond every real time and level; 9.9E37 stands for no value
 _USUAL_POINTS = 250_000
 _BEFORE_TRIGGER = 0.1  # of the screen
 _ARMING_S = 1.0  # a scope may go on saying that it is stopped for this long
@@ -224,7 +225,8 @@ def _read_preamble(panel: Panel, query: str) -> _Preamble:
         preamble = _Preamble(*map(float, words))
         if (
             1 < preamble.points <= MAX_POINTS
-            and min(preamble.x_increment, preamble.y_increment) > 0
+            and min(preamble.x_increment, preamble.y_increment) > 1 / _FAR
+            and all(abs(float(word)) < _FAR for word in words)
         ):
             return preamble
     raise panel.link.garbled(query, answer, "the preamble of a recorded waveform")

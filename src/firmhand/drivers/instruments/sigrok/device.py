@@ -13,7 +13,7 @@ from firmhand.model.units import parse_quantity
 
 _SPEC = re.compile(r"[A-Za-z0-9][\w.-]*(?::\w+=[^=]+?)*")
 _DEVICE = re.compile(r"^\S.*? - (.*?) ?with \d+ channels?: (.*)$", re.MULTILINE)
-_RATE = r"[\d.]+ [kMG]?Hz"
+_RATE = r"(?<![\d.])\d{1,12}(?:\.\d{1,12})? [kMG]?Hz"
 _OPENING_S = 30.0  # some devices are sent their firmware, and then appear anew on the bus
 _FASTER_FROM_MEMORY = ("dreamsourcelab-dslogic",)  # it can stream, but only at its lower rates
 _DIVIDES_ITS_CLOCK = ("beaglelogic",)  # its driver repeats any rate that it is told
@@ -66,7 +66,8 @@ def parse_show(spec: str, text: str) -> Device:
     text = text.replace("\r", "")
     found = _DEVICE.search(text)
     rates = re.search(rf"^ +samplerate(?: \(.*\)$| - .*:(?:\n +{_RATE}.*)+)", text, re.MULTILINE)
-    if not (found and rates and "Logic analyzer" in text):
+    stated = re.findall(_RATE, rates[0]) if rates else []
+    if not (found and rates and stated and "Logic analyzer" in text):
         raise FirmhandError(
             "unsupported_instrument",
             f"sigrok's {printable(spec)} is not a logic analyser with a known sample rate.",
@@ -74,10 +75,10 @@ def parse_show(spec: str, text: str) -> Device:
         )
     logic = re.search(r"^ +Logic: channels? (.*)$", text, re.MULTILINE)
     names = (logic[1] if logic else found[2]).split()
-    listed = [round(parse_quantity(rate, "Hz")) for rate in re.findall(_RATE, rates[0])]
+    listed = [max(round(parse_quantity(rate, "Hz")), 1) for rate in stated]
     any_rate = "in steps of" in rates[0]
     triggers = re.search(r"Supported triggers: (.*)", text)
-    most = re.search(r"Maximum number of samples: (\d+)", text)
+    most = re.search(r"Maximum number of samples: (\d{1,20})", text)
     return Device(
         spec,
         model=printable(found[1]),

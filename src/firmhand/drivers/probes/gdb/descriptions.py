@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from firmhand.formats.xml_reader import parse_xml
 from firmhand.model.bounds import Unusable, check_count
 from firmhand.model.errors import FirmhandError
-from firmhand.model.memory import MemoryMap, Region, Span, merged
+from firmhand.model.memory import ADDRESS_SPACE, MemoryMap, Region, Span, merged
 
 MAX_DOCUMENTS = 32
 _M_PROFILE = "org.gnu.gdb.arm.m-profile"
@@ -56,6 +56,8 @@ def described_registers(fetch: Callable[[str], bytes]) -> dict[str, Described]:
             elif element.tag == "reg":
                 number = int(element.attrib.get("regnum", number + 1))
                 size = (int(element.attrib["bitsize"]) + 7) // 8
+                if min(number, size) < 0:
+                    raise ValueError("a register has a negative number or size")
                 numbered[number] = (element.attrib["name"].lower(), size)
     except (Unusable, KeyError, ValueError) as error:
         raise _malformed("registers", error) from None
@@ -77,6 +79,8 @@ def described_flash(document: bytes) -> list[Region]:
                 is_flash = stated["type"] == "flash"
                 span = Span.at(int(stated["start"], 0), int(stated["length"], 0))
                 span = span if is_flash and span.length else None
+                if span and not 0 <= span.start < span.end <= ADDRESS_SPACE:
+                    raise ValueError("its flash lies outside the 32-bit address space")
             elif (
                 span
                 and stated.get("name") == "blocksize"
