@@ -1,5 +1,6 @@
 """Changes to a chip that must be undone. On disk first, so that the next daemon can undo them."""
 
+import contextlib
 from pathlib import Path
 
 from firmhand.config.paths import file_name_for
@@ -22,8 +23,8 @@ class Leftovers:
             self.changes = Changes(armed=True)
 
     def note(self, **fields: object) -> None:
-        """Raises only for a trap that could not be recorded. A full disk must not keep a change
-        from being undone, nor a watchdog from being frozen under a core that has halted."""
+        """Raises only for a BKPT that could not be recorded. A full disk must not keep a change
+        from being undone, nor stop a reset or a step halfway."""
         before, changes = self.changes, self.changes.model_copy(update=fields)
         if changes == before:
             return
@@ -33,6 +34,9 @@ class Leftovers:
             else:
                 changes.save(self._path)
         except FirmhandError:
-            if changes.armed > before.armed or not set(changes.patches) <= set(before.patches):
+            if not set(changes.patches) <= set(before.patches):
                 raise
+            if changes.armed and not before.armed and not changes.patches:
+                with contextlib.suppress(OSError):
+                    self._path.write_bytes(b"")  # which takes no room, and is read as armed
         self.changes = changes
