@@ -14,9 +14,7 @@ TARGET = 0.8
 RAW_BYTES = 32 * 1024
 LINES, LINE_BYTES = 600, 256
 ROUND_TRIP_S = 0.001  # as on USB, so that the firmware has as long to fill its buffer
-# The probe's packet, RTT's buffer, and whether the target can be met. Each emptying of the buffer
-# takes two packets besides its data, and 1 KiB is only three packets of 512 bytes.
-CASES = ((64, 1024, True), (64, 4096, True), (512, 1024, False), (512, 8192, True))
+CASES = ((64, 1024), (64, 4096), (512, 1024), (512, 4096), (512, 8192))  # packet and buffer
 
 
 def measure(packet_bytes, buffer_bytes):
@@ -45,12 +43,12 @@ def measure(packet_bytes, buffer_bytes):
 def main():
     print("packet  buffer   raw B/packet   RTT B/packet   share")
     is_met = True
-    for packet_bytes, buffer_bytes, has_target in CASES:
+    for packet_bytes, buffer_bytes in CASES:
         raw, drained = measure(packet_bytes, buffer_bytes)
         print(
             f"{packet_bytes:>6}{buffer_bytes:>8}{raw:>15.1f}{drained:>15.1f}{drained / raw:>8.0%}"
         )
-        is_met &= drained / raw >= TARGET or not has_target
+        is_met &= drained / raw >= TARGET
     return 0 if is_met else f"The target is {TARGET:.0%}."
 
 

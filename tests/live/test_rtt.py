@@ -7,11 +7,12 @@ import pytest
 
 from firmhand.firmware.program import Program
 from firmhand.formats.elf import ElfFile
+from firmhand.model.deadline import Deadline
 from tests.support.labs import disturbances, eventually
 from tests.support.live import journalled, rtt_firmware
 
 BURST = [f"{number} 温度 🔥 {number * number}°C" for number in range(200)]
-FIRST_UP, FIRST_DOWN, READ_OFFSET = 24, 96, 16
+FIRST_UP, FIRST_DOWN, WRITE_OFFSET, READ_OFFSET = 24, 96, 12, 16
 
 
 def address_of(elf, name="_SEGGER_RTT"):
@@ -60,6 +61,27 @@ def test_no_byte_is_lost_through_a_small_buffer_in_either_direction(sim, lab):
     lab.halt()
     refusal = lab.refuses("rtt_full", "send_console", text="x" * 40, timeout_s=0.1)
     assert refusal.changed == "15 of 41 bytes were sent."
+
+
+def test_a_default_buffer_is_drained_with_about_one_packet_for_each_half(start_sim, lab):
+    elf = rtt_firmware(buffer_bytes=1024)
+    sim = start_sim(elf=elf, packet_size=512)
+    lab.use(sim, allow=["write"], elf=elf, console=None)
+    assert lab.send_console(text="burst", expect="^199 .*C", timeout_s=60).ok
+    assert journalled(lab, "rtt") == ["version 1 booted", *BURST]
+    lab.halt()
+    board, offsets = lab.bench.board(None), address_of(elf) + FIRST_UP + WRITE_OFFSET
+    with board.lease("test", Deadline(60)):
+        monitor, costs = board.monitors.all["rtt"], []
+        for unread in (0, 980):
+            read_offset = sim.control.peek_word(offsets + 4)
+            write_offset = (read_offset + unread) % 1024
+            sim.control.poke(offsets, struct.pack("<I", write_offset))
+            before = sim.control.packets()
+            monitor.poll(board.mcu, thorough=True)
+            costs.append(sim.control.packets() - before)
+            assert sim.control.peek_word(offsets + 4) == write_offset
+    assert costs[1] - costs[0] <= 2
 
 
 def test_each_run_is_heard_from_its_first_line_and_only_once(sim, lab):

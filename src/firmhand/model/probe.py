@@ -116,6 +116,7 @@ class Connection:
     lacks: dict[Ability, str] = field(default_factory=dict)  # each with the reason
     cores: tuple[str, ...] = ()  # their names, by number; empty if the back end cannot tell
     core_number: int = 0
+    can_exchange: bool = False  # block reads and writes can share one round trip
 
     @property
     def which_core(self) -> str:

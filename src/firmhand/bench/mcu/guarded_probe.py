@@ -38,3 +38,8 @@ class GuardedProbe(IsolatedProbe):
         for address in reads:
             self.guard.check(Span.at(address, _WORD_BYTES))
         return super().read_then_write(reads, writes)
+
+    def exchange(self, reads: Sequence[Span], writes: Sequence[tuple[int, int]]) -> list[bytes]:
+        for span in reads:
+            self.guard.check(span)
+        return super().exchange(reads, writes)

@@ -1,6 +1,7 @@
 """Follow SEGGER RTT. Unless input is sent, nothing is written but read offsets."""
 
 import re
+import struct
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,6 +24,10 @@ from firmhand.model.target import read_word
 from firmhand.model.text import in_quotes
 
 _TURN_BYTES = 8192
+# With the offsets and the write-back, this fills a high-speed probe's packet. It is under half of
+# SEGGER's default buffer, so the firmware refills one part while the next is read.
+_EXCHANGE_BYTES = 496
+_LARGE_BUFFER_BYTES = 8192  # is read faster in one piece, whose packets overlap in time
 # Between looks for channels that the firmware has added. A busy channel gets most of the probe.
 _WHOLE_LOOK_S, _WHOLE_LOOK_IF_BUSY_S = 0.05, 0.5
 _TURNS_PER_QUIET_LOOK = 4
@@ -205,29 +210,38 @@ class RttMonitor(Monitor):
                 self.gap(_OVERTAKEN if new.read_offset else RESTARTED)
 
     def _drain(self, mcu: Mcu, channels: Sequence[Channel], most_bytes: int) -> None:
-        taken = [(c, c.read(mcu.probe, min(c.unread, most_bytes))) for c in channels if c.unread]
-        if not taken:
-            return
-        moved = [replace(c, read_offset=(c.read_offset + len(data)) % c.size) for c, data in taken]
-        offsets = mcu.probe.read_then_write(
-            [at for c in moved for at in (c.write_offset_address, c.read_offset_address)],
-            [(c.read_offset_address, c.read_offset) for c in moved],
-        )
-        for (channel, data), after, write_offset, read_offset in zip(
-            taken, moved, offsets[::2], offsets[1::2], strict=True
-        ):
-            meanwhile = replace(channel, write_offset=write_offset, read_offset=read_offset)
-            if read_offset == channel.read_offset and meanwhile.unread >= channel.unread:
-                self._left[channel.number] = after
-                self._record(meanwhile, data)
-            elif read_word(mcu.probe, after.read_offset_address) == after.read_offset:
-                # It was set up again during our read, so neither data nor offset is right. Had our
-                # write not taken, the chip would only have been asleep.
-                mcu.probe.read_then_write([], [(channel.read_offset_address, read_offset)])
-                self._left[channel.number] = meanwhile
-                self._log.finish_lines(self.source)
-                self.gap(_OVERTAKEN if read_offset else RESTARTED)
-        self._is_proven, self._expects_restart, self._leftover = True, False, None
+        waiting = [channel for channel in channels if channel.unread]
+        # A short turn stays with a lone speaker; a thorough one has to end even on a flood.
+        stays = len(waiting) == 1 and most_bytes != MAX_BUFFER_BYTES
+        for channel in waiting:
+            allowance = most_bytes if stays else min(channel.unread, most_bytes)
+            rest: Channel | None = channel
+            while rest and rest.unread and allowance > 0:
+                piece = allowance
+                if _shares_packets(mcu, rest):
+                    piece = _EXCHANGE_BYTES - (rest.start + rest.read_offset) % 4
+                allowance -= piece  # whole, or a trickle would hold the probe for a long time
+                rest = self._take(mcu, rest, min(rest.unread, piece))
+            self._is_proven, self._expects_restart, self._leftover = True, False, None
+
+    def _take(self, mcu: Mcu, channel: Channel, length: int) -> Channel | None:
+        """Returns the channel as it then is, if it is sound to go on with."""
+        after = replace(channel, read_offset=(channel.read_offset + length) % channel.size)
+        data, write_offset, read_offset = _read_and_free(mcu, channel, length, after.read_offset)
+        meanwhile = replace(channel, write_offset=write_offset, read_offset=read_offset)
+        if read_offset == channel.read_offset and meanwhile.unread >= channel.unread:
+            self._left[channel.number] = after
+            self._record(meanwhile, data)
+            goes_on = _shares_packets(mcu, channel) and write_offset < channel.size
+            return replace(after, write_offset=write_offset) if goes_on else None
+        if read_word(mcu.probe, after.read_offset_address) == after.read_offset:
+            # It was set up again during our read, so neither data nor offset is right. Had our
+            # write not taken, the chip would only have been asleep.
+            mcu.probe.read_then_write([], [(channel.read_offset_address, read_offset)])
+            self._left[channel.number] = meanwhile
+            self._log.finish_lines(self.source)
+            self.gap(_OVERTAKEN if read_offset else RESTARTED)
+        return None
 
     def _record(self, channel: Channel, data: bytes) -> None:
         if channel.number == 0:
@@ -242,6 +256,29 @@ class RttMonitor(Monitor):
                 f"its buffer of {channel.size:,} bytes {self._was_full}, so the firmware may have "
                 "dropped output; a larger or blocking buffer would not",
             )
+
+
+def _shares_packets(mcu: Mcu, channel: Channel) -> bool:
+    return mcu.connection.can_exchange and channel.size < _LARGE_BUFFER_BYTES
+
+
+def _read_and_free(
+    mcu: Mcu, channel: Channel, length: int, freed_to: int
+) -> tuple[bytes, int, int]:
+    """The oldest bytes, and both offsets as they were just before the read offset was moved."""
+    writes = [(channel.read_offset_address, freed_to)]
+    if _shares_packets(mcu, channel):
+        reads = [
+            *channel.spans(channel.read_offset, length),
+            Span.at(channel.write_offset_address, 8),
+        ]
+        *parts, offsets = mcu.probe.exchange(reads, writes)
+        write_offset, read_offset = struct.unpack("<II", offsets)
+        return b"".join(parts), write_offset, read_offset
+    data = channel.read(mcu.probe, length)
+    addresses = [channel.write_offset_address, channel.read_offset_address]
+    write_offset, read_offset = mcu.probe.read_then_write(addresses, writes)
+    return data, write_offset, read_offset
 
 
 def _described(mcu: Mcu, channel: Channel) -> str:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from firmhand.drivers.child import Child, ChildLost
 from firmhand.model.errors import NOTHING_CHANGED, FirmhandError, Unreadable
-from firmhand.model.memory import Segment
+from firmhand.model.memory import Segment, Span
 from firmhand.model.probe import (
     OUTCOME_UNKNOWN,
     ChipFiles,
@@ -168,6 +168,11 @@ class IsolatedProbe:
 
     def read_then_write(self, reads: Sequence[int], writes: Sequence[tuple[int, int]]) -> list[int]:
         return self.ask(list[int], "read_then_write", reads, writes)
+
+    def exchange(self, reads: Sequence[Span], writes: Sequence[tuple[int, int]]) -> list[bytes]:
+        """`read_then_write` for blocks, in shared packets, if the connection `can_exchange`."""
+        self._has_read = True
+        return self.ask(list[bytes], "exchange", reads, writes)
 
     def start_swo(self, baud: int) -> bool:
         return self.ask(bool, "start_swo", baud)

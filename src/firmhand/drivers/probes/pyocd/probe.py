@@ -18,6 +18,7 @@ from firmhand.drivers.probes import core_state
 from firmhand.drivers.probes import debug_registers as reg
 from firmhand.drivers.probes.comparators import Comparators
 from firmhand.drivers.probes.core_state import unwritable
+from firmhand.drivers.probes.pyocd import batch as pyocd_batch
 from firmhand.drivers.probes.pyocd import connect as pyocd_connect
 from firmhand.drivers.probes.pyocd import failures
 from firmhand.drivers.probes.pyocd import flash as pyocd_flash
@@ -27,7 +28,7 @@ from firmhand.drivers.probes.pyocd.catalogue import ChipCatalogue
 from firmhand.drivers.probes.pyocd.cores import Cores, NeedsACore, switch_debug_off
 from firmhand.model.dap import Transfer, Transferred
 from firmhand.model.errors import FirmhandError, Unreadable
-from firmhand.model.memory import MemoryMap, Segment, is_device
+from firmhand.model.memory import MemoryMap, Segment, Span, is_device
 from firmhand.model.probe import (
     Connection,
     CoreStatus,
@@ -103,6 +104,7 @@ class PyocdProbe(ChipCatalogue):
             registers=frozenset(core.core_registers.by_name.keys() & reg.REGISTER_NUMBERS.keys()),
             cores=self._cores.names,
             core_number=core.core_number,
+            can_exchange=pyocd_batch.is_possible(probe),
         )
 
     def _listed(self, probe_id: str) -> Any:
@@ -232,6 +234,14 @@ class PyocdProbe(ChipCatalogue):
         except exceptions.TransferFaultError:
             self._dhcsr()
             raise Unreadable(reads[0] if reads else writes[0][0]) from None
+
+    @_explained
+    def exchange(self, reads: Sequence[Span], writes: Sequence[tuple[int, int]]) -> list[bytes]:
+        try:
+            return pyocd_batch.exchange(self._bus, reads, writes)
+        except exceptions.TransferFaultError:
+            self._dhcsr()
+            raise Unreadable(reads[0].start) from None
 
     @_explained
     def start_swo(self, baud: int) -> bool:
