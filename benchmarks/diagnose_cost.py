@@ -16,6 +16,7 @@ from tests.support.sims import simulator
 MAX_PACKETS = 200
 MAX_TEXT_BYTES = 2000
 CORES = ("m0-gcc-O0-lossy-shim", "m3-gcc-Os-default", "m4f-gcc-O3-lto", "m33-clang-O2-shim")
+DEEP_STACKS_KIB = (2, 4, 6)
 
 
 class Cost(NamedTuple):
@@ -39,14 +40,26 @@ def cold_diagnose(name, sim, elf):
 def fault_cases(build):
     board, handlers, *options = faults.BUILDS[build]
     elf = build_case(["faults.c", *handlers], board, *options)
+    cases = [case for built, case in faults.pairs(faults.CASES | faults.FINDINGS) if built == build]
+    return crashes(build, board, elf, cases)
+
+
+def deep_cases():
+    cases = ("irregular_recursion", "huge_local")
+    for kib in DEEP_STACKS_KIB:
+        flags = [f"-DSTACK_BYTES={kib * 1024}", *(f"-Wl,-u,{case}" for case in cases)]
+        elf = build_case(["faults.c", "deep.c"], "mps2-an385", "-Os", flags)
+        yield from crashes(f"{kib} KiB", "mps2-an385", elf, cases)
+
+
+def crashes(name, board, elf, cases):
     with simulator(board, elf=elf, packet_size=64) as sim:
-        for built, case in faults.pairs(faults.CASES | faults.FINDINGS):
-            if built == build:
-                with attached(sim) as target:
-                    faults.crash(Rig(target, elf), case)
-                    target.resume()
-                eventually(lambda: not sim.control.state().probe_open)
-                yield cold_diagnose(f"{build} {case}", sim, elf)
+        for case in cases:
+            with attached(sim) as target:
+                faults.crash(Rig(target, elf), case)
+                target.resume()
+            eventually(lambda: not sim.control.state().probe_open)
+            yield cold_diagnose(f"{name} {case}", sim, elf)
 
 
 def vendor_cases():
@@ -59,13 +72,13 @@ def vendor_cases():
 
 
 def main():
-    """Arguments narrow it to some of CORES, or to "vendor"."""
+    """Arguments narrow it to some of CORES, or to "vendor" or "deep"."""
     print(f"{'case':<56}{'packets':>8}{'bytes':>8}")
-    costs = []
+    costs, others = [], {"vendor": vendor_cases, "deep": deep_cases}
     with tempfile.TemporaryDirectory() as home:
         os.environ["FIRMHAND_HOME"] = home
-        for group in sys.argv[1:] or (*CORES, "vendor"):
-            costs += vendor_cases() if group == "vendor" else fault_cases(group)
+        for group in sys.argv[1:] or (*CORES, *others):
+            costs += others[group]() if group in others else fault_cases(group)
     packets = sorted(cost.packets for cost in costs)
     longest = max(cost.text_bytes for cost in costs)
     print(

@@ -1,6 +1,6 @@
 """A live target as analysis sees it, asking the probe for each thing only once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from firmhand.firmware.peripherals.naming import svd_of
 from firmhand.formats.svd import Device
@@ -16,7 +16,9 @@ from firmhand.model.target import (
     read_word,
 )
 
-_BLOCK = 64
+# A block is what fits the smallest packet of a probe. Blocks start afresh in each page, so that
+# none reaches over the end of a memory.
+_BLOCK, _PAGE = 60, 1024
 _DSCSR = 0xE000EE08
 _IN_SECURE_STATE = 1 << 16
 _REGISTER_GROUPS = ((*GENERAL_REGISTERS, *SPECIAL_REGISTERS), ARMV8M_REGISTERS, FPU_REGISTERS)
@@ -27,7 +29,7 @@ class CachedMemory:
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._blocks: dict[int, bytes] = {}
+        self._blocks: dict[Span, bytes] = {}
 
     def read(self, address: int, length: int) -> bytes:
         wanted = Span.at(address, length)
@@ -35,15 +37,15 @@ class CachedMemory:
             raise Unreadable(address % ADDRESS_SPACE, "it runs off the end of the address space")
         if is_device(address) or is_device(wanted.end - 1):
             return self._memory.read(address, length)
-        starts = range(address - address % _BLOCK, wanted.end, _BLOCK)
+        blocks = list(_blocks_under(wanted))
         try:
-            self._fetch(Span.at(start, _BLOCK) for start in starts if start not in self._blocks)
+            self._fetch(block for block in blocks if block not in self._blocks)
         except Unreadable as error:
             if error.address in wanted:
                 raise
             return self._memory.read(address, length)  # only the bytes around it are bad
-        data = b"".join(self._blocks[start] for start in starts)
-        return data[address % _BLOCK :][:length]
+        data = b"".join(self._blocks[block] for block in blocks)
+        return data[address % _PAGE % _BLOCK :][:length]
 
     def svd(self) -> Device | None:
         return svd_of(self._memory)
@@ -54,8 +56,16 @@ class CachedMemory:
     def _fetch(self, blocks: Iterable[Span]) -> None:
         for span in merged(blocks):
             data = self._memory.read(span.start, span.length)
-            for offset in range(0, span.length, _BLOCK):
-                self._blocks[span.start + offset] = data[offset : offset + _BLOCK]
+            for block in _blocks_under(span):
+                self._blocks[block] = data[block.start - span.start : block.end - span.start]
+
+
+def _blocks_under(span: Span) -> Iterator[Span]:
+    start = span.start - span.start % _PAGE % _BLOCK
+    while start < span.end:
+        end = start + min(_BLOCK, _PAGE - start % _PAGE)
+        yield Span(start, end)
+        start = end
 
 
 class LiveStop(CachedMemory):
