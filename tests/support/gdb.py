@@ -32,9 +32,9 @@ def record(*spans):
 
 
 @contextlib.contextmanager
-def gdbserver(sim):
+def gdbserver(sim, *options, python=sys.executable):
     """Yields the port. The core is left as it is found."""
-    command = [sys.executable, "-m", "pyocd", "gdbserver", "--no-config", "--no-wait"]
+    command = [python, "-m", "pyocd", "gdbserver", "--no-config", "--no-wait", *options]
     command += ["--uid", sim.probe, "--target", sim.chip, "--port=0", "--telnet-port=0"]
     command += ["--connect=attach", "--vector-catch=none", "-Oserve_local_only=true"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

@@ -5,28 +5,16 @@ import json
 import os
 import re
 import subprocess
-import sys
-from pathlib import Path
 
-from filelock import FileLock
-
+from tests.support.environments import environment
 from tests.support.labs import eventually
 
 VERSION = "26.0.1"
-_CACHE = Path(__file__).parents[2] / ".cache"
 
 
 def labgrid_program(name):
     """Its pyserial would replace ours, so it has an environment of its own."""
-    folder = _CACHE / "labgrid"
-    _CACHE.mkdir(exist_ok=True)
-    with FileLock(_CACHE / "labgrid.lock"):
-        if not (installed := folder / f"installed-{VERSION}").exists():
-            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-            pip = [folder / "bin/pip", "install", "--quiet", f"labgrid=={VERSION}"]
-            subprocess.run(pip, check=True)
-            installed.touch()
-    return folder / "bin" / name
+    return environment("labgrid", f"labgrid=={VERSION}") / name
 
 
 def serial_port(url, **more):

@@ -1,0 +1,1 @@
+"""firmhand beside other tools, on the same simulated boards. See docs/performance.md."""
