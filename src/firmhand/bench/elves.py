@@ -144,11 +144,17 @@ class Elves(Programs):
             if image.elf:
                 self._keep(image.name, Fingerprint(image.elf))
                 return
-            for candidate in self.candidates().configured:
-                ours = candidate.fingerprint
-                covered = any(ours.start in segment.span for segment in image.segments)
-                if covered and not ours.differences_from(image.segments):
-                    self._keep(candidate.name, ours)
+            for candidate in self.sources_of(image):
+                self._keep(candidate.name, candidate.fingerprint)
+
+    def sources_of(self, image: Image) -> list[Candidate]:
+        """The project's ELFs that it was made from."""
+        return [
+            each
+            for each in self.candidates().configured
+            if any(each.fingerprint.start in segment.span for segment in image.segments)
+            and not each.fingerprint.differences_from(image.segments)
+        ]
 
     def _keep(self, name: str, fingerprint: Fingerprint) -> None:
         if not fingerprint.spans:
