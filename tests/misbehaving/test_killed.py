@@ -3,6 +3,8 @@
 import contextlib
 import shutil
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -83,6 +85,19 @@ def test_a_kill_amid_a_flash_lets_the_driver_finish_and_leaves_no_trap(folder, s
     sim.control.clear()
     assert client.reset().data["state"] == "running"
     assert (traps_in(sim), sim.control.peek(DBGMCU_CR, 4)) == ([], bytes(4))
+
+
+def test_a_flashing_tool_finishes_though_nobody_is_left_to_hear_it(tmp_path):
+    tool = "until [ -e go ]; do sleep 0.1; done; seq 100000 && touch finished"
+    code = f"from firmhand.drivers.programs import run_program; run_program({tool!r}, '.', 120)"
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as owner:
+        children = psutil.Process(owner.pid).children
+        eventually(lambda: any("firmhand.drivers.guard" in each.cmdline() for each in children()))
+        left = children()
+        owner.kill()
+    (tmp_path / "go").touch()
+    eventually(lambda: all(map(has_ended, left)))
+    assert (tmp_path / "finished").exists()
 
 
 def test_stopping_a_killed_daemon_releases_its_relay_even_with_no_journal(folder, relay, client):

@@ -57,8 +57,9 @@ def guarded(process: "subprocess.Popen[bytes]", outlives_s: float = 0.0) -> Iter
     with contextlib.ExitStack() as ending:
         try:
             arguments, anywhere = (str(process.pid), str(outlives_s)), Path(sys.prefix)
+            output = process.stdout if outlives_s else None
             guard = system.start_module(
-                "firmhand.drivers.guard", *arguments, cwd=anywhere, piped=True
+                "firmhand.drivers.guard", *arguments, cwd=anywhere, log=output, piped=True
             )
             ending.callback(ending.enter_context(guard).kill)
             yield
