@@ -1,0 +1,1 @@
+"""Many mixed operations through the real daemon: are its memory, threads and handles flat?"""
