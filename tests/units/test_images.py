@@ -69,3 +69,13 @@ def test_a_changed_character_never_changes_the_image(tmp_path, data):
 def test_the_bad_line_is_named(tmp_path):
     with pytest.raises(FirmhandError, match="damaged at line 2"):
         read(tmp_path, records("hex").replace("0102", "0103", 1))
+
+
+def test_records_in_any_order_are_joined_and_none_overwrites_another(tmp_path):
+    def holding(*parts):
+        lines = [bincopy.pack_ihex(bincopy.IHEX_DATA, at, len(data), data) for at, data in parts]
+        return "\n".join([*lines, ":00000001FF"])
+
+    assert read(tmp_path, holding((4, b"ef"), (0, b"ab"), (2, b"cd"))) == (Segment(0, b"abcdef"),)
+    with pytest.raises(FirmhandError, match="overlap, at 0x00000004"):
+        read(tmp_path, holding((4, b"ef"), (0, b"ab"), (2, b"cdXYZ")))

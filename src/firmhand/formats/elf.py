@@ -3,6 +3,7 @@
 import io
 import struct
 import zlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +18,7 @@ from elftools.elf.enums import ENUM_E_MACHINE
 
 from firmhand.model.bounds import Unusable, byte_size, check_count, read_bounded
 from firmhand.model.errors import FirmhandError
-from firmhand.model.memory import ADDRESS_SPACE, Segment, Span
+from firmhand.model.memory import ADDRESS_SPACE, Segment, Span, merged
 from firmhand.model.text import printable
 from firmhand.model.typing_slips import no_file
 
@@ -228,13 +229,19 @@ class ElfFile:
         name = self._bytes(Span.at(offset, _NAME_BYTES)).partition(b"\0")[0]
         return name.decode(errors="replace")
 
+    @cached_property
+    def _allocated_in_file(self) -> list[Span]:
+        return merged(s.in_file for s in self.sections if s.is_allocated and s.in_file.length)
+
     def _filler(self, segment: Span) -> Iterator[Span]:
         """Parts of a segment that are no part of the program, and could overwrite a neighbour.
 
         Other bytes outside every section stay, since armlink leaves real data there.
         """
-        sections = [s.in_file for s in self.sections if s.is_allocated and s.in_file.length]
-        for gap in segment.without(sections):
+        sections = self._allocated_in_file
+        first = bisect_right(sections, segment.start, key=lambda span: span.end)
+        last = bisect_left(sections, segment.end, key=lambda span: span.start)
+        for gap in segment.without(sections[first:last]):
             if any(gap.overlap(header) for header in self._headers):
                 yield gap if sections else self._through_zeros(gap)
             elif sections and gap.length >= MIN_HOLE_BYTES and not any(self._bytes(gap)):
