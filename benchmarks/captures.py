@@ -2,14 +2,15 @@
 
 python -m benchmarks.captures
 
-The time is this process's CPU time, over all its threads. That leaves out sigrok-cli's, which is
-shown beside it, and most of what a busy machine would add.
+Our time is the lesser of this process's CPU time and the elapsed time less sigrok-cli's CPU time.
+A busy machine inflates the second, and work on two threads the first, so run it on an idle one.
 """
 
 import contextlib
 import os
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -46,10 +47,12 @@ def _report(lab, name, path, decode=None):
     """Whether it is within the limits."""
 
     def once(**options):
-        before = psutil.Process().cpu_times()
+        before, started = psutil.Process().cpu_times(), time.perf_counter()
         answer = lab.read_capture(path=path, decode=decode, **options)
         spent = np.subtract(psutil.Process().cpu_times(), before)
-        return spent[:2].sum(), spent[2:4].sum(), len(answer.text.encode())
+        sigrok_s = spent[2:4].sum()
+        ours_s = min(spent[:2].sum(), time.perf_counter() - started - sigrok_s)
+        return ours_s, sigrok_s, len(answer.text.encode())
 
     ours_s, sigrok_s, size = min(once() for _ in range(RUNS))
     plotted_s = min(once(plot=True)[0] for _ in range(RUNS))

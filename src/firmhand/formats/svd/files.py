@@ -9,6 +9,7 @@ from firmhand.formats.zip_reader import Archive
 from firmhand.model.bounds import Unusable, check_bytes, read_bounded
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
+from firmhand.model.typing_slips import why_missing
 
 MAX_SVD_BYTES = 128 << 20  # the largest in pyOCD's bundle has 24 MiB
 _XZ_MAGIC, _ZIP_MAGIC = b"\xfd7zXZ\x00", b"PK\x03\x04"
@@ -32,7 +33,8 @@ def xml_of(source: bytes | Path) -> bytes:
             with lzma.open(io.BytesIO(content)) as unpacked:
                 content = unpacked.read(MAX_SVD_BYTES + 1)
     except FileNotFoundError:
-        raise Unusable("does not exist") from None
+        why = why_missing(source) if isinstance(source, Path) else ""
+        raise Unusable(f"does not exist. {why}".rstrip(". ")) from None
     except OSError as error:
         raise Unusable(f"cannot be read: {error.strerror or error}") from None
     except (lzma.LZMAError, EOFError) as error:

@@ -162,7 +162,7 @@ def _draw(
     used = decoded.channels if decoded else ()
     ranked = sorted((each.name for each in by_interest(measured)), key=lambda n: n not in used)
     drawn = only_channels(capture, ranked[:MAX_ROWS])
-    plot(drawn, path, title, measured, decoded.labels if decoded else ())
+    plot(drawn, path, title, measured, list(decoded.labels) if decoded else ())
     if len(ranked) <= MAX_ROWS:
         return []
     return [f"The plot has {MAX_ROWS} of the {len(ranked):,} channels."]

@@ -1,6 +1,6 @@
 """What decoding found, and its text within a budget."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -27,7 +27,7 @@ class Decoded:
     errors: list[str] = field(default_factory=list)  # one by one: the first hundred
     values: dict[str, Any] = field(default_factory=dict)  # a few plain figures
     rows: list[str] = field(default_factory=list)  # the traffic, with repeats folded
-    labels: list[Annotation] = field(default_factory=list)  # in ticks
+    labels: Iterable[Annotation] = ()  # in ticks; read once, and perhaps only made then
 
     def fault(self, finding: str) -> None:
         self.findings.append(finding)

@@ -59,7 +59,9 @@ class Feed:
     def in_ticks(self, annotations: list[Annotation]) -> list[Annotation]:
         if not annotations:
             return []
-        starts, ends, texts = zip(*annotations, strict=True)
+        # Not zip(*annotations): an iterator for each keeps the garbage collector busy.
+        starts, ends = [each.start for each in annotations], [each.end for each in annotations]
+        texts = [each.text for each in annotations]
         moments = np.interp(np.array([starts, ends], float), self.samples, self.moments)
         ticks = np.rint(moments.clip(0) / self.parts).astype(np.int64)
         return list(map(Annotation, *ticks.tolist(), texts))

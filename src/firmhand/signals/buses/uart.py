@@ -1,6 +1,7 @@
 """A serial line: its text, its true baud rate, and what is wrong with it."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -205,6 +206,6 @@ class _Line:
             "parity_errors": len(parity),
             "breaks": len(breaks),
         }
-        decoded.labels += [word.label for word in words]
+        decoded.labels = chain(decoded.labels, (word.label for word in words))
         prefix = f"{self.name} " if len(job.lines) > 1 else ""
         return as_rows(words, reading.bit, prefix, self._options.get("format"))

@@ -90,7 +90,7 @@ def annotate(
         arguments = ["-i", "lines.sr", "-P", stack, "-A", wanted, "--protocol-decoder-samplenum"]
         ran = run_sigrok(arguments, deadline, Path(scratch))
     _check(ran, stages[-1].decoder.name)
-    return [Annotation(int(a), int(b), text) for a, b, text in _ANNOTATION.findall(ran.text)]
+    return [Annotation(int(at[1]), int(at[2]), at[3]) for at in _ANNOTATION.finditer(ran.text)]
 
 
 def _check(ran: Ran, name: str) -> None:
