@@ -20,7 +20,7 @@ KIB = 1024
 FLASH, RAM = 0x08000000, 0x20000000
 PACKET_SIZES = (64, 512)
 READS = (4, KIB, 32 * KIB)
-IMAGES = (4 * KIB, 32 * KIB, 96 * KIB)
+IMAGES = (4 * KIB, 16 * KIB, 48 * KIB)
 # A vector table, then `cpsid i; wfi; b .-2`: it boots, and leaves the processor to the simulator.
 SLEEPER = struct.pack("<II3H", RAM + KIB, FLASH + 9, 0xB672, 0xBF30, 0xE7FD)
 
