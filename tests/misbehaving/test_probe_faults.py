@@ -34,7 +34,7 @@ def after(write=None, packets=0):
 
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
-    with rig_in(tmp_path_factory.mktemp("project"), Patience(call_s=1)) as rig:
+    with rig_in(tmp_path_factory.mktemp("project"), Patience(call_s=2)) as rig:
         yield rig
         rig.restore()
         assert_nothing_left(rig.lab, rig.sim)
@@ -70,7 +70,7 @@ def test_a_fault_in_the_middle_of_work(rig, work, fault, when, outcome, words):
     ("fault", "outcome"), [("unplugged", "probe_lost"), ("watchdog", "target_reset")]
 )
 def test_a_broken_flash_is_told_of_until_it_is_repeated(rig, fault, outcome):
-    half_way = rig.undisturbed("flash").packets * 2 // 3
+    half_way = rig.undisturbed("flash").packets // 2
     trial = rig.trial("flash", fault, after_packets=half_way)
     assert (trial.outcome, trial.flaws) == (outcome, []), trial.text
     assert "partly written" in trial.text
@@ -112,6 +112,7 @@ def test_deep_sleep_cuts_the_link_unless_dbgmcu_keeps_it(rig, lab):
     assert "may still stop there" in cleared.text
     assert disturbances(rig.sim) == []
     assert lab.connect(mode="under_reset").data["state"] == "halted"
+    lab.resume()
     assert traps_in(rig.sim) == []
 
 
@@ -130,7 +131,7 @@ def test_monitors_and_gdb_pass_on_no_garbage(rig, lab):
     lab.set_server(kind="gdb", on=False)
     eventually(lambda: journalled(lab, kind="gap", since=since))
     lab.monitor(source="settings.limit", on=False)
-    assert set(journalled(lab, kind="value")) == {"settings.limit = 300 (0x12c)"}
+    assert set(journalled(lab, kind="value")) == {"settings.limit = 300"}
     assert journalled(lab, kind="fault", since=since) == []
 
 

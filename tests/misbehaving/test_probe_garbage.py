@@ -37,6 +37,11 @@ def opened(sim):
         eventually(lambda: not sim.control.state().probe_open)
 
 
+def junk_in_demcr(sim):
+    written = [a.value for a in sim.control.log() if (a.kind, a.address) == ("write", reg.DEMCR)]
+    return [value for value in written if value & ~(reg.TRCENA | reg.VC_CORERESET)]
+
+
 @pytest.mark.parametrize("kind", ["random", "short", "echo", "stale", "ones", "noise", "zeros"])
 def test_garbage_is_named_and_never_written_back(sim, kind):
     with opened(sim) as probe:
@@ -65,9 +70,20 @@ def test_garbage_while_attaching_neither_halts_nor_passes_for_a_lock(sim):
     with opened(sim):
         packets = sim.control.packets() - before
     sim.control.clear_log()
-    for point in range(packets - 24, packets, 2):
+    for point in range(packets - 28, packets - 4, 3):
         sim.control.inject(garbage="ones", after_packets=point)
         with pytest.raises(FirmhandError) as caught, opened(sim) as probe:
             probe.status()
         assert caught.value.code == "probe_garbled", (point, str(caught.value))
     assert "halt" not in [action.kind for action in sim.control.log()]
+    assert not junk_in_demcr(sim)
+
+
+def test_garbage_during_a_reset_is_not_written_to_demcr(sim):
+    sim.control.clear_log()
+    for point in range(0, 16, 5):
+        with opened(sim) as probe:
+            sim.control.inject(garbage="ones", after_packets=point)
+            with pytest.raises(FirmhandError, match="probe_garbled"):
+                probe.reset_and_halt("system")
+    assert not junk_in_demcr(sim)

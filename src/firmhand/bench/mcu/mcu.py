@@ -224,10 +224,11 @@ class Mcu:
 
     def has_missed_a_reset(self) -> bool:
         """Since it last looked, if anything was read. Raises if the link has failed meanwhile."""
-        if self.state is None or self.probe.is_confirmed:
+        # Where a back end does not notice resets, one shows only in that the core runs again.
+        goes_unnoticed = self.is_halted and not self.can(Ability.NOTICE_RESETS)
+        if self.state is None or (self.probe.is_confirmed and not goes_unnoticed):
             return False
         was_halted, status = self.is_halted, self.look()
-        # Where a back end does not notice resets, one shows in that the core runs again.
         if has_missed := status.was_reset or (was_halted and status.run != "halted"):
             self.observe()
         return has_missed

@@ -13,7 +13,7 @@ from firmhand.drivers.probes.core_state import believed, run_state
 from firmhand.drivers.probes.gdb import address, cores, flash, servers
 from firmhand.drivers.probes.gdb.descriptions import combined, described_flash
 from firmhand.drivers.probes.gdb.emulated import EmulatedRegisters
-from firmhand.drivers.probes.gdb.link import Link
+from firmhand.drivers.probes.gdb.link import Link, lost
 from firmhand.drivers.probes.gdb.memory import RemoteMemory
 from firmhand.drivers.probes.gdb.registers import Registers
 from firmhand.drivers.probes.gdb.reset import reset_halted
@@ -130,7 +130,11 @@ class GdbProbe(ChipCatalogue):
         return ability not in self._connection.lacks
 
     def _dhcsr(self) -> int:
-        return believed(self._memory.word(reg.DHCSR))
+        dhcsr = self._memory.word(reg.DHCSR)
+        try:
+            return believed(dhcsr)
+        except FirmhandError as error:
+            raise lost(error.seen, error.code) from None  # it will not reconnect by itself
 
     def status(self) -> CoreStatus:
         is_readable = self._can(Ability.READ_RUNNING)

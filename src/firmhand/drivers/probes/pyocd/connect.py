@@ -7,6 +7,7 @@ from typing import Any
 
 from pyocd.core import exceptions
 from pyocd.core.session import Session
+from pyocd.coresight.ap import MEM_AP
 from pyocd.probe.aggregator import PROBE_CLASSES
 from pyocd.tools.lists import StubProbe
 
@@ -34,7 +35,7 @@ _SAFE_OPTIONS = {
 }
 # Their connection hooks do nothing but overwrite the firmware's debug freeze and clock settings.
 _VENDORS_WITH_NEEDLESS_HOOK = ("STMicroelectronics", "HDSC")
-_ALL_ONES = 0xFFFF_FFFF
+_ALL_ONES, _DEMCR_RESERVED = 0xFFFF_FFFF, 0xFE00_0000
 
 
 def describe(probe: Any) -> ProbeInfo:
@@ -61,6 +62,23 @@ def find_probes(probe_id: str | None) -> tuple[list[Any], list[str]]:
     return [probe for probe in found if wanted.lower() in probe.unique_id.lower()], problems
 
 
+class GarbageRead(exceptions.TransferError):
+    """Of a kind that pyOCD passes over where there may be no core."""
+
+
+def _distrust_demcr(bus: Any) -> None:
+    """pyOCD changes it as it attaches and resets, and would write back any garbage it had read."""
+    read = bus.read_memory
+
+    def checked(addr: int, transfer_size: int = 32, now: bool = True) -> Any:
+        value = read(addr, transfer_size, now)
+        if addr == reg.DEMCR and now and value & _DEMCR_RESERVED:
+            raise GarbageRead(f"DEMCR reads as 0x{value:08x}, which no core gives")
+        return value
+
+    bus.read_memory = checked
+
+
 class QuietAttach:
     """A pyOCD delegate that puts off the connection steps which change the target.
 
@@ -72,6 +90,17 @@ class QuietAttach:
         self._put_off: list[Callable[[], Any]] = []
 
     def will_init_target(self, target: Any, init_sequence: Any) -> None:
+        def guard() -> None:
+            for bus in target.aps.values():
+                if isinstance(bus, MEM_AP):
+                    _distrust_demcr(bus)
+
+        def with_guard(discovery: Any) -> Any:
+            if discovery is not None and discovery.has_task("find_components"):
+                discovery.insert_before("find_components", ("distrust_demcr", guard))
+            return discovery
+
+        init_sequence.wrap_task("discovery", with_guard)
         self._take(init_sequence, "load_svd")
         hook = self._take(init_sequence, "post_connect_hook")
         if target.session.options.get("connect_mode") == "attach":

@@ -8,7 +8,7 @@ from pyocd.core import exceptions
 from pyocd.probe.pydapaccess import DAPAccess
 
 from firmhand.drivers.probes import core_state
-from firmhand.drivers.probes.pyocd.connect import probe_lost
+from firmhand.drivers.probes.pyocd.connect import GarbageRead, probe_lost
 from firmhand.model.errors import FirmhandError
 
 _WRONG_ECHO = "response is for command"
@@ -24,6 +24,8 @@ def explain(error: Exception) -> FirmhandError | None:
         )
     if isinstance(error, exceptions.CoreRegisterAccessError):
         return reset_under_way()
+    if isinstance(error, GarbageRead):
+        return core_state.garbled(str(error))
     if isinstance(error, exceptions.TransferTimeoutError):
         return FirmhandError(
             "target_busy",
