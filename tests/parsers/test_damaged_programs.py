@@ -1,8 +1,15 @@
 """A damaged ELF or dump gives a clear error, or an answer that says what it lacks."""
 
+import struct
+
 import pytest
 
 from firmhand.firmware.program import Program
+from firmhand.firmware.unwind import unwind
+from firmhand.firmware.values import Scope, Type, Value, machine
+from firmhand.firmware.values.types import INT
+from firmhand.firmware.values.variables import Variables
+from firmhand.formats.elf import ElfFile
 from tests.parsers.targets.elves import dump_of, questions_of
 from tests.parsers.targets.stops import stopped
 from tests.support.labs import board_table
@@ -71,11 +78,23 @@ def test_a_number_of_an_impossible_size_is_not_shown(ask):
     assert "information is damaged" in ask(elf, "evaluate", expressions=["limit", "1"])
 
 
+def test_a_reference_to_a_variable_with_a_damaged_location_has_no_value():
+    whole = stopped(0)
+    program = Program([ElfFile(whole.elf.path, spoilt(".debug_loclists"), 0)])
+    frames = unwind(whole.stop, program).frames
+    scope = Scope(whole.stop, program, frames[1], frames)
+    target = scope.local_entries["number"]
+    implicit_pointer = struct.pack("<BIB", 0xA0, target.offset, 0)
+    storage = machine.run(implicit_pointer, target.unit, Variables(scope))
+    reference = Value(scope, Type("reference", size=4, target=INT), storage)
+    assert reference.text() == "<no debug information>"
+
+
 def test_no_line_is_before_the_first():
     elf = stopped(1).elf
     usual, far_back = b"\x01\xfb\x0e\x0d", b"\x01\x80\x0e\x0d"  # the header's line_base
     content = changed(".debug_line", lambda data: data.replace(usual, far_back), build=1)
-    program = Program([type(elf)(elf.path, content, 0)])
+    program = Program([ElfFile(elf.path, content, 0)])
     table = program.images[0].debug.units[0].lines
     places = [row.address for row in table.rows() if table.row_at(row.address).line < 0]
     assert {program.place(address).line for address in places} == {None}

@@ -37,7 +37,7 @@ def before_command(event: dict[str, Any], projects: list[str]) -> dict[str, str]
     """Never "allow", which would skip the client's own checks."""
     if event.get("tool_name") not in SHELL_TOOLS:
         return {}
-    text = event["tool_input"]["command"]
+    text = event["tool_input"]["command"].replace("\0", "")  # as a shell does; no path has one
     if event["tool_name"] == "PowerShell":
         text = re.sub(r"(^|[;|\n])\s*&\s", r"\1", text.replace("\\", "/"))
     commands = _read(text, event.get("cwd") or ".")

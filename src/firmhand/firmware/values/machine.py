@@ -9,7 +9,7 @@ from firmhand.firmware.dwarf.cursor import Cursor
 from firmhand.firmware.dwarf.entries import Die
 from firmhand.firmware.dwarf.units import Unit
 from firmhand.firmware.values import arithmetic
-from firmhand.firmware.values.errors import label_of, optimised_out
+from firmhand.firmware.values.errors import decoding, label_of, optimised_out
 from firmhand.firmware.values.storage import Computed, Missing, Piece, PointingAt, Storage
 from firmhand.firmware.values.types import INT, UNSIGNED, Type
 from firmhand.firmware.values.value import Value
@@ -231,7 +231,7 @@ class _Machine:
                 self._place = Storage((Piece(Computed(cursor.unsigned(size)), 0, 8 * size),))
             case "implicit_pointer":
                 target, offset = self._entry(), cursor.sleb()
-                self._place = Storage.of(PointingAt(lambda: self._context.variable(target), offset))
+                self._place = Storage.of(PointingAt(lambda: self._pointee(target), offset))
             case "piece" | "bit_piece":
                 bits = cursor.uleb() * (8 if name == "piece" else 1)
                 self._pieces += self._finished().cut(0 if name == "piece" else cursor.uleb(), bits)
@@ -239,6 +239,11 @@ class _Machine:
             case _:
                 return False
         return True
+
+    def _pointee(self, target: Die) -> Value:
+        """It is asked for only as the value is shown, after the expression has been run."""
+        with decoding():
+            return self._context.variable(target)
 
     def _binary(self, name: str) -> None:
         right, left = self.stack.pop(), self.stack.pop()

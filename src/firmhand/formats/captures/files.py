@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from firmhand.formats.captures.capture import Analog, Capture, Digital
 from firmhand.formats.captures.exports import read_csv
-from firmhand.formats.captures.limits import MAX_TEXT_BYTES, Malformed, check_size
+from firmhand.formats.captures.limits import MAX_TEXT_BYTES, Malformed, check_scales, check_size
 from firmhand.formats.captures.sigrok import read_sr
 from firmhand.formats.captures.vcd import read_vcd
 from firmhand.model.decoding import decoded, encoding_of, plain_lines
@@ -30,6 +30,7 @@ def read_capture_file(path: Path) -> Capture:
         if not path.is_file():
             raise no_file(path, str(path), "Correct the path.")
         capture = _read(path)
+        check_scales(capture)
         if not capture.spectra and not (capture.ticks and (capture.digital or capture.analog)):
             raise Malformed("holds no samples")
     except OSError as error:
