@@ -14,6 +14,7 @@ from firmhand.client import Client, FirmhandError
 from firmhand.client.connection import stop_daemon
 from firmhand.config.loading import ProjectFiles
 from firmhand.daemon.server import Daemon
+from firmhand.firmware.faults import running
 from firmhand.ops.policy.request import Caller
 from tests.support.front_ends import cli, mcp_client
 from tests.support.labs import board_table, eventually
@@ -167,6 +168,15 @@ def test_an_idle_daemon_does_not_read_the_project_file(folder, monkeypatch):
         eventually(lambda: len(stamps) > 20)
         daemon.stop()
     assert len(reads) <= 4
+
+
+def test_calls_on_a_running_core_do_not_walk_its_code_again(lab, start_sim, monkeypatch):
+    elf, walked, walk = build_firmware("programs/worker.c", "stm32f103"), [], running.never_returns
+    monkeypatch.setattr(running, "never_returns", lambda c, pc: walked.append(pc) or walk(c, pc))
+    lab.use(start_sim(elf=elf), elf=elf)
+    for _ in range(20):
+        lab.read_memory(at="ticks")
+    assert 0 < len(walked) == len(set(walked))
 
 
 def test_passing_clients_do_not_cost_an_agent_its_news(lab):

@@ -1,5 +1,7 @@
 """Whether a running core has crashed, told without halting it."""
 
+from weakref import WeakKeyDictionary
+
 from firmhand.firmware import scb
 from firmhand.firmware.faults.dead_ends import (
     DEAD_ENDS,
@@ -17,6 +19,17 @@ from firmhand.model.target import Memory
 # SHCSR shows a fault handler that an interrupt has pre-empted.
 _ACTIVE_BITS = {scb.MEM_MANAGE: 0, scb.BUS_FAULT: 1, scb.USAGE_FAULT: 3, scb.SECURE_FAULT: 4}
 _EXITS = ("_exit", "_Exit", "_sys_exit")
+# Places that the ELF alone shows to be no dead end. Every poll and call asks, and a walk is slow.
+_harmless: WeakKeyDictionary[Program, set[int]] = WeakKeyDictionary()
+
+
+class _Watched:
+    def __init__(self, memory: Memory) -> None:
+        self._memory, self.was_read = memory, False
+
+    def read(self, address: int, length: int) -> bytes:
+        self.was_read = True
+        return self._memory.read(address, length)
 
 
 def look_for_crash(memory: Memory, program: Program, sampled_pc: int | None) -> str | None:
@@ -35,7 +48,13 @@ def look_for_crash(memory: Memory, program: Program, sampled_pc: int | None) -> 
         return f"the default handler, for {exception_name(memory, number)}"
     if sampled_pc == LOCKUP_ADDRESSES[0]:
         return "lockup"
-    return None if sampled_pc is None else _dead_end_at(code, sampled_pc & ~1)
+    harmless = _harmless.setdefault(program, set())
+    if sampled_pc is None or (pc := sampled_pc & ~1) in harmless:
+        return None
+    dead_end = _dead_end_at(Code(watched := _Watched(memory), program), pc)
+    if dead_end is None and program.image_at(pc) and not watched.was_read:
+        harmless.add(pc)
+    return dead_end
 
 
 def _dead_end_at(code: Code, pc: int) -> str | None:
