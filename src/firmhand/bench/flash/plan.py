@@ -13,7 +13,8 @@ from firmhand.model.probe import GENERIC_CHIP, Ability, Connection, Progress
 from firmhand.model.target import Memory
 
 _READ_STEP = 16 * 1024
-_GLANCE, _COMPARE_STEP = 60, 4096  # a glance fits the smallest packet of a probe
+# Reads grow while they find no difference. The first fits the smallest packet of a probe.
+_GLANCE, _SHORT_STEP, _LONG_STEP = 60, 1024, 4096
 _ECC_PAGE = 512
 
 
@@ -208,14 +209,15 @@ def _compare(
     new: Segment, memory: Memory, memory_map: MemoryMap, needs_detail: Callable[[Span], bool]
 ) -> Iterator[tuple[Segment, list[Span]]]:
     """Each piece read, and what changes. One difference dooms a sector, so its rest is skipped."""
-    at, end, expects_change = new.start, new.span.end, True
+    at, end, equal_reads = new.start, new.span.end, 0
     while at < end:
-        piece = Span(at, min(at - at % _COMPARE_STEP + _COMPARE_STEP, end))
-        if expects_change and not needs_detail(piece):
+        step = _SHORT_STEP if equal_reads == 1 else _LONG_STEP
+        piece = Span(at, min(at - at % step + step, end))
+        if not equal_reads and not needs_detail(piece):
             piece = Span.at(at, min(_GLANCE, piece.length))
         old = Segment(at, _read(memory, memory_map, piece))
         changing = differences(Segment(at, new.slice(piece)), old.data)
-        at, expects_change = piece.end, bool(changing)
+        at, equal_reads = piece.end, 0 if changing else equal_reads + 1
         if changing:
             *_, sector = sectors_under(changing[-1], memory_map)
             if (rest := sector.overlap(Span(at, end))) and not needs_detail(rest):
