@@ -73,12 +73,14 @@ def measure(lab, seconds):
     overrun_bytes = forking.RawValue("q")
     devices = [device for device, _ in pairs.values()]
     talker = forking.Process(target=talk, args=(devices, total_lines, overrun_bytes))
-    resident_mib = []
+    resident_mib, backlog_mib = [], []
+    consoles = [board.console for board in lab.bench.boards.values()]
     started, cpu_started = time.monotonic(), time.process_time()
     talker.start()
     while talker.is_alive():
         talker.join(0.5)
         resident_mib.append(psutil.Process().memory_info().rss / 2**20)
+        backlog_mib.append(sum(console.backlog_bytes for console in consoles) / 2**20)
     elapsed_s, cpu_s = time.monotonic() - started, time.process_time() - cpu_started
     journal = lab.bench.journal
     cursor = None
@@ -93,6 +95,7 @@ def measure(lab, seconds):
     )
     print(f"{overrun_bytes.value:,} bytes overran a port; {wrong:,} lines are missing or wrong")
     print(f"memory: {warm_mib:.0f} MiB after the first quarter, then {growth_mib:+.1f} MiB")
+    print(f"at most {max(backlog_mib):.1f} MiB waited to be logged, as happens on a busy machine")
     return not wrong and growth_mib <= MAX_GROWTH_MIB and elapsed_s <= seconds * MAX_SLOWDOWN
 
 
