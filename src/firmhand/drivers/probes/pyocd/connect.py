@@ -187,6 +187,10 @@ def open_session(
             if isinstance(error, exceptions.ProbeError | OSError):
                 raise probe_lost(error) from None
             last_error = error
+        except (TypeError, ValueError):  # on tables that make no sense
+            if probe.is_open and probe.read_dp(0) != port.dpidr.idr:
+                raise core_state.garbled("the debug port's identity keeps changing") from None
+            raise
         else:
             vars(port).pop("assert_reset", None)
             return session

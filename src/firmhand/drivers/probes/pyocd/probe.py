@@ -163,7 +163,9 @@ class PyocdProbe(ChipCatalogue):
         sampler = [reg.DWT_PCSR] if self._can_sample else []
         dhcsr, dfsr, *samples = self._read_words([reg.DHCSR, reg.DFSR, *sampler])
         if self._dhcsr(dhcsr) & reg.S_RESET_ST:
-            dhcsr = self._dhcsr()  # the first read tells of the past, the second of the present
+            # The first read tells of the past, and the second of the present.
+            dhcsr, dfsr = self._read_words([reg.DHCSR, reg.DFSR])
+            self._dhcsr(dhcsr)
         was_reset, self._was_reset = self._was_reset, False
         sampled_pc = next(
             (sample & ~1 for sample in samples if sample not in core_state.NO_SAMPLE), None
@@ -378,4 +380,8 @@ class PyocdProbe(ChipCatalogue):
     @_explained
     def program(self, sectors: Sequence[Segment], progress: Progress) -> None:
         with self._cores.flashing(sectors), pyocd_flash.watching_for_resets(self._session):
-            pyocd_flash.program(self._session, sectors, progress)
+            try:
+                pyocd_flash.program(self._session, sectors, progress)
+            except (exceptions.CoreRegisterAccessError, exceptions.FlashFailure):
+                self._dhcsr()  # raises if it is the link that fails, and not the core
+                raise
