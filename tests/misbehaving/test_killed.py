@@ -118,6 +118,7 @@ def test_a_suspended_daemon_is_named_and_makes_no_late_call(folder, relay, clien
     client.status()
     (daemon := daemon_of(folder)).suspend()
     try:
+        eventually(lambda: daemon.status() == psutil.STATUS_STOPPED)  # a signal takes its time
         with pytest.raises(FirmhandError, match=rf"daemon_hung: .*{daemon.pid}.* is unknown"):
             client.set_switch(name="fan", state="on")
         assert stop_daemon(folder)
