@@ -2,6 +2,7 @@
 
 from firmhand.bench.instruments import levels
 from firmhand.bench.instruments.instrument import Instrument
+from firmhand.bench.instruments.overload import overloads
 from firmhand.bench.instruments.scpi import ScpiInstrument
 from firmhand.config.grants import Limits
 from firmhand.model.deadline import Deadline
@@ -38,6 +39,18 @@ class SupplySwitch:
         with self.supply.using("switch", Deadline(_TURN_S)) as capabilities:
             self._check(capabilities)
             return self.supply.read_settings([self._output])[self._output] is True
+
+    def trouble(self, deadline: Deadline) -> str | None:
+        """Why its board would have no power."""
+        channel = levels.channel_of(self._output)
+        names = [f"{channel}.voltage", f"{channel}.current"]
+        with self.supply.using("diagnose", deadline) as capabilities:
+            self._check(capabilities)
+            settings = self.supply.read_settings([self._output, *names])
+            if settings[self._output] is False:
+                return f"{channel} is switched off"
+            measured = [name for name in names if name in capabilities.quantities]
+            return next(iter(overloads(self.supply.read(measured, deadline), settings)), None)
 
     def set(self, closed: bool) -> bool:
         with self.supply.using("switch", Deadline(_TURN_S)) as capabilities:

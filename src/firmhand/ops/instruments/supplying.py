@@ -5,10 +5,13 @@ from collections.abc import Collection
 from firmhand.bench.board import Board
 from firmhand.bench.instruments.instrument import Instrument
 from firmhand.bench.instruments.levels import Outlook
-from firmhand.config.switches import POWER, supply_identity
+from firmhand.bench.instruments.supply_switch import SupplySwitch
+from firmhand.config.switches import POWER, SwitchConfig, supply_identity
+from firmhand.firmware.findings.results import Finding, Likelihood
 from firmhand.model.effects import Effect
+from firmhand.model.errors import FirmhandError
 from firmhand.model.instrument import is_unanswered
-from firmhand.ops.call import Call, devices_of_instrument
+from firmhand.ops.call import Call, Target, devices_of_instrument
 from firmhand.ops.policy.request import Devices, Request
 
 
@@ -19,6 +22,30 @@ def boards_fed(call: Call, supply: Instrument, channels: Collection[str]) -> lis
         for board in call.bench.boards.values()
         if (switch := board.config.switches.get(POWER)) and switch.identity in feeds
     ]
+
+
+def without_power(target: Target, silence: FirmhandError) -> Finding | None:
+    """Whether its supply shows why a chip does not answer."""
+    switch = target.board.config.switches.get(POWER)
+    if not isinstance(switch, SwitchConfig) or not switch.supply:
+        return None
+    try:
+        supply = SupplySwitch(
+            target.call.bench.instruments.find(switch.supply), f"ch{switch.channel}"
+        )
+        trouble = supply.trouble(target.call.deadline)
+    except FirmhandError:
+        return None  # the chip's silence is still the news
+    if trouble is None:
+        return None
+    return Finding(
+        "no_power",
+        Likelihood.CERTAIN,
+        f"The board has no power: {switch.supply} {trouble}",
+        (silence.seen.removesuffix("."),),
+        "If it is off, `set_switch` turns `power` on. At the limit, have a person look for a short "
+        "circuit, and say what the board may draw, before the limit is raised.",
+    )
 
 
 def why_unchecked(call: Call, devices: Devices, outlook: Outlook) -> str:

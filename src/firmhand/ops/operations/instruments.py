@@ -8,6 +8,7 @@ from pydantic import Field
 
 from firmhand.bench.instruments.instrument import Instrument
 from firmhand.bench.instruments.levels import channel_of, leaf_of
+from firmhand.bench.instruments.overload import overloads
 from firmhand.bench.instruments.scpi import ScpiInstrument, shown
 from firmhand.bench.instruments.watches import as_text
 from firmhand.config.grants import Limits
@@ -66,6 +67,7 @@ class Described(Result):
     def text(self) -> str:
         can = self.capabilities
         lines = [f"{can.kind}: {in_quotes(can.identity)}", *_reading_lines(self.readings)]
+        lines += [f"{each}." for each in overloads(self.readings, self.settings)]
         if can.quantities and not self.readings:
             names = dict.fromkeys(map(leaf_of, can.quantities))
             where = " (each like ch1.NAME)" if "." in next(iter(can.quantities)) else ""
