@@ -25,13 +25,15 @@ class StopReport:
     more_frames: bool
     fault: FaultReport | None
     warning: str
+    accessing_line: str = ""  # a watchpoint halts the core after its instruction
 
     def text(self, headline: str | None = None) -> str:
         lines = [self.warning, headline or f"Stopped for {self.summary}."]
         if self.fault:
             lines.append(self.fault.text())
         else:
-            lines.append(f"  {self.place.file_and_line}  {self.source}" if self.source else "")
+            here = f"{self.place.file_and_line}  {self.source}" if self.source else ""
+            lines += [f"  {each}" for each in dict.fromkeys([self.accessing_line, here]) if each]
             lines += frame_lines(self.frames, _TOP_FRAMES)
             lines.append("   ... `backtrace` has the rest" if self.more_frames else "")
         return "\n".join(filter(None, lines))
@@ -45,6 +47,7 @@ def report_stop(mcu: Mcu) -> StopReport:
     pc = stop.register("pc") or 0
     frames = trace.frames[cause.unentered :]
     place = frames[0].place if frames else program.place(pc)
+    by = cause.change.by if cause.change else None
     return StopReport(
         cause.reason,
         cause.summary,
@@ -57,4 +60,5 @@ def report_stop(mcu: Mcu) -> StopReport:
         len(frames) > _TOP_FRAMES,
         explain_fault(stop, program, mcu.connection.memory_map) if crashed else None,
         firmware.warning,
+        f"{by.file_and_line}  {text}" if by and (text := program.source_line(by).text) else "",
     )
