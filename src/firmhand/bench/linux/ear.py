@@ -17,6 +17,7 @@ from firmhand.model.text import clipped, printable
 
 HIDDEN = "(hidden)"
 _SHORTEST_SECRET = 4  # anything shorter is a part of too many other words
+_ECHO_OF_A_PROBE = "^A"
 _JUDGED_BYTES = 200
 _MAX_CAPTURE_BYTES = 1 << 22
 _MAX_WITHHELD_LINES = 50_000
@@ -38,12 +39,17 @@ class Ear:
         self.hides_next_line = False  # it may be the echo of a password
         self.withheld: list[Line] | None = None  # until it is known whether they are mere output
         self._recent = b""
-        self._last_byte_s = time.monotonic()
+        self._last_byte_s = self._last_word_s = time.monotonic()
         self._unjudged: Line | None = None
 
     @property
     def quiet_s(self) -> float:
         return time.monotonic() - self._last_byte_s
+
+    @property
+    def speechless_s(self) -> float:
+        """As `quiet_s`, but the echo of what we type does not count: a stuck kernel gives that."""
+        return time.monotonic() - self._last_word_s
 
     @property
     def is_garbled(self) -> bool:
@@ -97,9 +103,12 @@ class Ear:
             self.unfinished, self._unjudged = unfinished.text if unfinished else "", unfinished
             theirs = []
             for line in lines:
-                if kept := self.sifter.sift(line):
+                is_echo = self.sifter.is_talking and line.text.strip() == _ECHO_OF_A_PROBE
+                if not is_echo and (kept := self.sifter.sift(line)):
                     theirs.append(self._censored(kept))
                 self.hides_next_line = False
+            if (data and not self.sifter.is_talking) or any(each.text.strip() for each in theirs):
+                self._last_word_s = time.monotonic()
             if self.withheld is None:
                 self._record(Kind.LINE, theirs)
                 self.tracker.feed(theirs)
@@ -142,7 +151,8 @@ class Ear:
     def link_opened(self) -> None:
         with self.changed:
             self.openings += 1
-            self._last_byte_s, self._recent = time.monotonic(), b""
+            self._last_byte_s = self._last_word_s = time.monotonic()
+            self._recent = b""
             self.tracker.note_link(is_open=True)
 
     def link_closed(self, *, on_purpose: bool) -> None:

@@ -14,6 +14,10 @@ from firmhand.ops.linux import boot_text
 LOOP_BOOTS = 2  # in a row that fell short of a prompt
 _CLUE_LINES = 60  # how far before a crash its reason may have been printed
 _CLUES_SHOWN = 2
+_COMMAND_LINE = "Kernel command line:"
+_OF_THE_ROOT = re.compile(
+    r'(?<![^\s"])(?:root\w*|(?:rd)?init=|initrd=|nfsroot|ubi\.mtd|ip=)[^\s"]*'
+)
 _FRAME_ADVICE = (
     "The kernel's scripts/decode_stacktrace.sh turns the trace in `read_boot`'s log file into "
     "source lines."
@@ -45,7 +49,8 @@ _PANICS = (
         r"No (?:working )?init found|Requested init .* failed",
         "The kernel panicked because it could not run init from the root file system",
         "Check init= in the kernel command line, and that init, its interpreter and its libraries "
-        "exist, are executable and are built for this processor.",
+        "exist, are executable and are built for this processor. Error -2 for a script that is "
+        "there comes from its #! line, often from CRLF line ends.",
         r"Failed to execute|Starting init: .*couldn't execute",
     ),
     Cause(
@@ -88,10 +93,18 @@ _STOPS = (
         _ROOT_ADVICE,
     ),
     Cause(
+        "bad_boot_script",
+        r"^(?:Bad (?:data|header) crc|Bad magic number|Wrong image format for \"source\")",
+        "The bootloader refused its boot script",
+        "boot.scr has a checksum, so it cannot be edited in place: edit its source, and make it "
+        "again with `mkimage -T script -C none -d boot.cmd boot.scr`.",
+    ),
+    Cause(
         "no_kernel_image",
         r"Wrong Image (?:Format|Type)|can't get kernel image|Bad Linux \S+ \w*Image magic"
         r"|Bad (?:Magic Number|Data CRC|Data Hash)|No more bootdevs"
-        r"|Did not find a cmdline Flattened",
+        r"|Did not find a cmdline Flattened|Kernel loading failed|Magic signature not found"
+        r"|Skipping .* for failure retrieving kernel|Failed to load '\S*(?:Image|vmlinuz)",
         "The bootloader found no kernel that it could boot",
         "At the bootloader's prompt, check bootcmd and the files that it loads with `run_command`.",
     ),
@@ -112,8 +125,13 @@ def _line(number: int, text: str) -> str:
 
 
 def _command_line(log: BootLog) -> list[str]:
-    lines = (entry for entry in log.entries if entry.text.startswith("Kernel command line:"))
-    return [_line(entry.line, entry.text) for entry in lines][:1]
+    """Only its part about the root and init, which in a long line would be cut off."""
+    lines = [entry for entry in log.entries if entry.text.startswith(_COMMAND_LINE)]
+    if not lines:
+        return []
+    if words := _OF_THE_ROOT.findall(lines[-1].text):
+        return [_line(lines[-1].line, " ".join([_COMMAND_LINE, "...", *words]))]
+    return [f"the kernel command line, on line {lines[-1].line}, has no root= or init="]
 
 
 def of_crashes(log: BootLog, *, is_answering: bool = False) -> Iterator[Finding]:
@@ -165,11 +183,11 @@ def of_stop(log: BootLog, *, is_stuck: bool) -> Iterator[Finding]:
     recent = [e for e in log.entries[-_CLUE_LINES:] if e.line > stage.line or not e.is_unattended]
     for cause in _STOPS:
         signs = [_line(e.line, e.text) for e in recent if re.search(cause.sign, e.text)]
-        if cause.code == "no_kernel_image" and stage.name == "bootloader_prompt":
+        if cause.code != "waiting_for_root" and stage.name == "bootloader_prompt":
             failures = (e for e in log.entries if e.is_unattended and re.search(cause.sign, e.text))
             signs = [_line(e.line, e.text) for e in failures]
         if signs and (is_stuck or stage.name == "bootloader_prompt"):
-            evidence = (signs[-1], *_command_line(log))
+            evidence = (*signs[-_CLUES_SHOWN:], *_command_line(log))
             yield Finding(cause.code, Likelihood.LIKELY, cause.summary, evidence, cause.next_step)
             return
     if is_stuck:

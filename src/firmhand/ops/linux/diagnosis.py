@@ -9,6 +9,7 @@ from firmhand.console.boot.analysis import PROMPTS, BootLog
 from firmhand.console.boot.reference import differences
 from firmhand.firmware.findings.examine import Examined, in_order
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
+from firmhand.model.deadline import TICK_S
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import count, printable
@@ -19,6 +20,7 @@ from firmhand.ops.policy.request import Request
 
 _EARLIER_BOOTS = 3
 _STUCK_S = 10.0  # of silence in a boot: worth a finding, though it is not yet called hung
+_BOOT_PATIENCE_S = 15.0
 _ANSWERING = (State.ACTIVE, State.LOGIN, State.UBOOT)
 
 
@@ -37,10 +39,21 @@ class LinuxInquiry:
         target.permit(Request(Effect.CONTROL, "check that its console answers", by_console=True))
         try:
             self._linux.observe(target.call.deadline)
+            self._await_boot()
         except FirmhandError as error:
             target.call.deadline.check()
             return error
         return None
+
+    def _await_boot(self) -> None:
+        """A boot that is under way tells little, until it has got somewhere or stopped."""
+        patience = self._target.call.deadline.renewed(_BOOT_PATIENCE_S)
+        ear, console = self._linux.ear, self._target.board.console
+        assert console
+        while self._linux.state == State.BOOTING and not patience.passed():
+            if ear.speechless_s > _STUCK_S or ear.is_garbled or console.is_behind:
+                return
+            patience.sleep(TICK_S)
 
     @property
     def last_output(self) -> list[str]:
@@ -69,7 +82,7 @@ class LinuxInquiry:
 
     @property
     def _is_stuck(self) -> bool:
-        is_slow = self.state == State.BOOTING and self._linux.ear.quiet_s > _STUCK_S
+        is_slow = self.state == State.BOOTING and self._linux.ear.speechless_s > _STUCK_S
         return is_slow or self.state == State.HUNG
 
     def _unasked_ends(self) -> list[BootLog]:
