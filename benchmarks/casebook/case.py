@@ -45,7 +45,7 @@ class Case:
             injection={},
             current_limit_a=None,
             kernel_arguments="",
-            last_words="login:",
+            last_words=self.last_words and "login:",
         )
 
 

@@ -13,7 +13,6 @@ from firmhand.firmware.thumb.code import Code
 from firmhand.firmware.thumb.paths import branches_into, never_returns, walk_function
 from firmhand.firmware.thumb.state import State, constant_of
 from firmhand.firmware.unwind.frames import Frame
-from firmhand.model.text import printable
 
 MAX_EXPRESSION_BYTES = 120
 MAX_LINES_NAMED = 6
@@ -54,7 +53,9 @@ DEAD_ENDS = {
         "Abort", "stack_overflow", "FreeRTOS found that a task overflowed its stack"
     ),
     "vApplicationMallocFailedHook": DeadEnd("Abort", "out_of_memory", "the FreeRTOS heap ran out"),
-    "prvTaskExitError": DeadEnd("Abort", "task_returned", "a FreeRTOS task's function returned"),
+    "prvTaskExitError": DeadEnd(
+        "Abort", "task_returned", "a FreeRTOS task's function returned, without vTaskDelete(NULL)"
+    ),
 }
 _THROWN = DeadEnd("Abort", "uncaught_exception", "a C++ exception was not caught")
 # These are no dead ends, but lie between one and the code that is to blame.
@@ -176,10 +177,5 @@ def _with_arguments(code: Code, finding: Finding, dead_end: DeadEnd, caller: Fra
         lines = sorted({line for line, _ in passed if line})
         shared = f"the compiler shares one call between lines {_listed(lines)}"
         return replace(finding, unknown=(f"which assertion, since {shared}",), is_placed=False)
-    text = next((_string(code, address) for _, address in passed if address), None)
+    text = next((code.string(at, MAX_EXPRESSION_BYTES) for _, at in passed if at), None)
     return replace(finding, summary=f"assert({text}) failed") if text else finding
-
-
-def _string(code: Code, address: int) -> str:
-    characters = (code.number(address + index, 1) or 0 for index in range(MAX_EXPRESSION_BYTES))
-    return printable(bytes(iter(characters.__next__, 0)).decode(errors="replace"))

@@ -13,6 +13,7 @@ from firmhand.firmware.faults.dead_ends import (
 )
 from firmhand.firmware.faults.instructions import explain_cause, explain_without_status, fits
 from firmhand.firmware.faults.jumps import explain_jump, has_thumb_bit
+from firmhand.firmware.faults.kernel import explain_assertion, explain_missing_handler
 from firmhand.firmware.faults.overflow import (
     explain_overflow,
     refused_in_own_frame,
@@ -31,7 +32,7 @@ from firmhand.firmware.unwind.walk import LOCKUP_ADDRESSES, Walk
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import MemoryMap
 from firmhand.model.target import Stopped
-from firmhand.model.text import as_name
+from firmhand.model.text import as_name, printable
 
 MAX_LIBRARY_FRAMES = 8
 _LIBRARY_NAMESPACES = ("std::", "core::", "alloc::")
@@ -120,16 +121,26 @@ class _Inquiry:
     def _unhandled(self, number: int, handler: int) -> FaultReport:
         name = exception_name(self._walk.stop, number)
         target = self._scene(None).function_name(handler)
+        remark = explain_missing_handler(self._walk.program, number) or (
+            f'Define it {self._handler_name(name, handler)} (extern "C" in C++), or disable it.'
+            " The frames show what it happened to interrupt."
+        )
         finding = Finding(
             "unhandled_interrupt",
             f"{name} has no handler: its vector leads to {target}, which never returns",
-            remarks=(
-                'Define it under the name in the vector table (extern "C" in C++), or disable it.'
-                " The frames show what it happened to interrupt.",
-            ),
+            remarks=(remark,),
             is_placed=False,
         )
         return self._report("Unhandled interrupt", finding, self._interrupted_by(number))
+
+    def _handler_name(self, exception: str, default: int) -> str:
+        """The start-up file's weak name for it is one of the default handler's aliases."""
+        image = self._walk.program.image_at(default)
+        short = exception.rpartition("(")[2].removesuffix(")")
+        names = (each.name for each in (image.symbols.starting_at(default) if image else ()))
+        wanted = (f"{short}_IRQHandler", f"{short}_Handler", f"{short.lower()}_isr")
+        name = next((each for each in names if each in wanted), None)
+        return f"as exactly {printable(name)}" if name else "under the name in the vector table"
 
     def _quote_caller(self, culprit: int) -> str | None:
         """A library function, such as memcpy, is seldom to blame for its arguments."""
@@ -145,6 +156,8 @@ class _Inquiry:
         self, kind: str, finding: Finding, first: int | None, scene: Scene | None = None
     ) -> FaultReport:
         unknown = list(finding.unknown)
+        meaning = explain_assertion(finding, self._frames[first or 0 :], self._walk)
+        finding = replace(finding, remarks=(*finding.remarks, *meaning))
         start = min((first or 0) + finding.culprit, len(self._frames) - 1)
         culprit = self._frames[start]
         place = culprit.place if first is not None and finding.is_placed else None

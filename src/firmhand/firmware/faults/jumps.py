@@ -1,11 +1,18 @@
 """Faults at an address that is no function: bad function pointers and smashed return addresses."""
 
+import struct
+
 from firmhand.firmware import scb
 from firmhand.firmware.faults.report import Finding
 from firmhand.firmware.faults.scene import Scene, located
+from firmhand.firmware.thumb.code import plain_word
 from firmhand.firmware.unwind.frames import Call
 from firmhand.firmware.unwind.jumps import wild_jump
+from firmhand.firmware.vectors import vector_table_problem
 from firmhand.model.text import in_quotes
+
+_VIRTUAL_METHODS = 12
+_TABLE_ALIGNMENT = 128
 
 
 def explain_jump(scene: Scene) -> Finding | None:
@@ -39,14 +46,37 @@ def _bad_call(scene: Scene, pointer: int) -> Finding:
         return Finding("missing_thumb_bit", summary, pointer, name, (remark,), culprit=1)
     address_is = scene.describe(pointer & ~1, refused_by_bus="IBUSERR" in scene.status.bits)
     summary = f"call through a corrupt function pointer to {located(pointer, address_is)}"
-    return Finding("corrupt_function_pointer", summary, pointer, address_is, culprit=1)
+    remarks = _vector_table(scene, pointer & ~1) or _null_table(scene, pointer)
+    return Finding("corrupt_function_pointer", summary, pointer, address_is, remarks, culprit=1)
+
+
+def _vector_table(scene: Scene, address: int) -> tuple[str, ...]:
+    head = None if address % _TABLE_ALIGNMENT else scene.code.read(address, 8)
+    if not head or vector_table_problem(head):
+        return ()
+    stack, reset = struct.unpack("<II", head)
+    if not scene.code.could_be_code(reset - 1) or plain_word(scene.code.memory, stack - 4) is None:
+        return ()
+    return (f"That is a vector table. Call its second word, the reset vector 0x{reset:08x}.",)
+
+
+def _null_table(scene: Scene, pointer: int) -> tuple[str, ...]:
+    """Most chips have their vectors at address 0, so a null table gives a pointer that is one."""
+    this = scene.call.registers.register("r0") if scene.call else None
+    if not this or plain_word(scene.code.memory, this) != 0:
+        return ()
+    vectors = scene.code.read(0, _VIRTUAL_METHODS * 4) or b""
+    if pointer not in struct.unpack(f"<{len(vectors) // 4}I", vectors):
+        return ()
+    name = scene.program.symbol_and_offset(this) or f"0x{this:08x}"
+    return (f"The object {name} has a null vtable: it is not constructed, or was overwritten.",)
 
 
 def _bad_return(scene: Scene, call: Call, pc: int) -> Finding:
     address_is = scene.describe(pc, refused_by_bus="IBUSERR" in scene.status.bits)
     remarks = ["No call went there, so most likely a buffer overran a saved return address."]
     spelt = (pc | has_thumb_bit(call)).to_bytes(4, "little")
-    if spelt.isalnum():
+    if spelt.isascii() and spelt.decode().isprintable():
         remarks.append(f"The address spells {in_quotes(spelt.decode())}.")
     if made := scene.code.call_before(call.registers.register("lr") or 0):
         remarks.append(

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from firmhand.firmware.findings.exam import Exam
-from firmhand.firmware.findings.peripheral.calls import call_graph
 from firmhand.firmware.findings.peripheral.scope import Chip, chip_of, doubted
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
 from firmhand.firmware.scb import word_or_none
+from firmhand.firmware.thumb.call_graph import call_graph
 from firmhand.firmware.vendors.clock_tree import ClockTree, Frequency, hertz
 from firmhand.firmware.vendors.registers import Registers
 from firmhand.firmware.vendors.schema import Oscillator, Switch

@@ -8,6 +8,7 @@ from firmhand.firmware.image import Image
 from firmhand.firmware.peripherals import Peripherals
 from firmhand.firmware.program import Program
 from firmhand.firmware.scb import RESET, Scb
+from firmhand.formats.elf import ElfFile
 from firmhand.model.memory import MemoryMap, Segment
 from firmhand.model.target import Memory, Stopped
 
@@ -37,6 +38,7 @@ class Exam:
     pause: Callable[[float], bool]
     was_watched: bool = False  # firmhand has reset it and watched since, so `resets` is complete
     built: Program = field(default_factory=lambda: Program(()))  # also ELFs that it does not hold
+    absent: tuple[ElfFile, ...] = ()  # the project's, which are not where they are linked
     constant: tuple[Segment, ...] = ()  # what those say never changes
     before_flash: tuple[Segment, ...] = ()  # RAM as another build left it, where that was noted
 

@@ -13,6 +13,7 @@ _BLOCKS_WHEN_ASKED, _BLOCKS_OTHERWISE = 4096, 256
 _SECOND_LOOK_S = 0.05
 _MAX_HEAP_BYTES = 64 << 20
 _MAX_SEARCHED_BYTES = 16 * 1024
+_ENOMEM = 12
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,20 @@ def newlib_heap(exam: Exam) -> Iterator[Outcome]:
         yield NotChecked("the heap", "the firmware calls sbrk itself, which leaves gaps in it")
     else:
         yield _finding(exam, found)
+
+
+def failed_allocation(exam: Exam) -> Iterator[Outcome]:
+    """For a crash on a null pointer. errno is the first member of newlib's state."""
+    state = _variable(exam, "_impure_ptr") if exam.program.symbols_named("_malloc_r") else None
+    if state and plain_word(exam.memory, state) == _ENOMEM and (heap := _find_heap(exam)):
+        taken = f"the heap has grown to {heap.end - heap.start:,} bytes" if heap.end else ""
+        yield Finding(
+            "heap_exhausted",
+            Likelihood.LIKELY,
+            "malloc has returned null: the heap is used up, or was asked for too much",
+            tuple(filter(None, ("errno is ENOMEM", taken))),
+            "Look for an allocation that is never freed, and check what malloc returns.",
+        )
 
 
 def _has_gaps(exam: Exam) -> bool:

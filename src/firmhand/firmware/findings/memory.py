@@ -8,6 +8,7 @@ from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChe
 from firmhand.firmware.image import Image
 from firmhand.firmware.program import Program
 from firmhand.firmware.symbols import Symbol
+from firmhand.firmware.thumb.constants import may_be_built, places_of_word
 from firmhand.formats.elf import Section
 from firmhand.model.memory import Segment, Span, differences
 from firmhand.model.text import count, printable
@@ -15,6 +16,7 @@ from firmhand.model.text import count, printable
 _COMPARED_UNASKED_BYTES = 64 * 1024
 _SHARE_OF_ANOTHER_BUILD = 0.05
 _NAMED = 4
+_SAME_POOL_BYTES = 64
 _VARIABLES_FOR_CERTAINTY = 12
 
 
@@ -113,14 +115,21 @@ def _copied(exam: Exam, image: Image, section: Section) -> Iterator[Outcome]:
 
 
 def _is_load_address_used(image: Image, built: Segment) -> bool:
-    """Code that copies a section has its load address as a constant. True when in doubt."""
+    """Code that copies a section has both of its addresses as constants. True when in doubt.
+
+    The load address alone says little: it is also the end of the section before it.
+    """
     segments = image.elf.load_segments
     origins = [s.start + at for s in segments if (at := s.data.rfind(built.data)) >= 0]
-    if not origins or built.start in origins:
+    if not origins or built.start in origins or any(may_be_built(image, at) for at in origins):
         return True
-    words = [origin.to_bytes(4, "little") for origin in origins]
-    has_pools = any(built.start.to_bytes(4, "little") in segment.data for segment in segments)
-    return not has_pools or any(word in segment.data for word in words for segment in segments)
+    destinations = places_of_word(image, built.start)
+    return any(
+        abs(place - destination) <= _SAME_POOL_BYTES
+        for origin in origins
+        for place in places_of_word(image, origin)
+        for destination in destinations
+    )
 
 
 CHECKS = (code_as_built, initial_data, newlib_heap)

@@ -75,6 +75,12 @@ def stuck_polling(exam: Exam) -> Iterator[Outcome]:
     )
 
 
+def polled_addresses(exam: Exam) -> frozenset[int]:
+    """Of what the core is waiting for, if it is."""
+    loop = _find_loop(exam)
+    return frozenset(source.address for source in loop.polled) if loop else frozenset()
+
+
 def _find_loop(exam: Exam) -> _Loop | None:
     """The loop that the samples lie on, and that memory as it is now would not let it leave."""
     code = Code(exam.memory, exam.program)

@@ -1,24 +1,23 @@
-"""Whether a chip can boot, and whether it stays up."""
+"""Whether a chip can boot, and gets through its start-up."""
 
-import statistics
 import struct
 from collections.abc import Iterator
-from itertools import pairwise
 
+from firmhand.firmware.findings.constructors import constructors_not_run
+from firmhand.firmware.findings.endless import endless_loop
 from firmhand.firmware.findings.exam import Exam
 from firmhand.firmware.findings.polling import stuck_polling
-from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
+from firmhand.firmware.findings.resets import resets
+from firmhand.firmware.findings.results import Finding, Likelihood, NotChecked, Outcome
 from firmhand.firmware.scb import RESET, Scb
 from firmhand.firmware.thumb.code import read_plain
 from firmhand.firmware.vectors import BOOT_ADDRESSES, vector_table_problem
-from firmhand.firmware.vendors import family_of
-from firmhand.model.text import count
+from firmhand.model.text import printable
 
 _BLANK = b"\xff" * 8
-_CATCH_IT = (
-    '`set_breakpoint` with on="fault" stops at a crash before the reset; otherwise `diagnose` with '
-    "halt=true, just before one is due, shows where it hangs."
-)
+# Where bootloaders commonly end.
+_OFFSETS = (0x800, 0x2800, *range(0x1000, 0x11000, 0x1000), 0x20000, 0x40000)
+_COMPARED_BYTES = 128
 
 
 def boot_vectors(exam: Exam) -> Iterator[Outcome]:
@@ -81,6 +80,29 @@ def _linked_elsewhere(exam: Exam, boot: int, head: bytes) -> str | None:
     return None
 
 
+def flashed_elsewhere(exam: Exam) -> Iterator[Outcome]:
+    """An image that is not where it is linked may lie behind a bootloader, put there as a BIN."""
+    flash = exam.memory_map.of_kind("flash")
+    for file in (each for each in exam.absent if flash and each.load_segments):
+        linked = min(file.load_segments, key=lambda segment: segment.start)
+        head = linked.data[:_COMPARED_BYTES]
+        for at in (flash[0].span.start + offset for offset in _OFFSETS):
+            is_candidate = at != linked.start and at in flash[0].span
+            if is_candidate and all(
+                read_plain(exam.memory, at, length) == head[:length] for length in (8, len(head))
+            ):
+                yield Finding(
+                    "linked_for_another_address",
+                    Likelihood.CERTAIN,
+                    f"{printable(file.path.name)} is linked for 0x{linked.start:08x}, but was "
+                    f"flashed at 0x{at:08x}",
+                    (f"its vector table is there, and leads to 0x{head[4:8][::-1].hex()}",),
+                    f"Link it for 0x{at:08x}: the origin of flash in the linker script, and VTOR.",
+                    ("code_differs",),
+                )
+                break
+
+
 def _is_any_running(exam: Exam) -> bool:
     reset = Scb.read(exam.memory).vector(exam.memory, RESET) or 0
     is_ours = any(map(exam.program.image_at, (reset & ~1, *exam.pc_samples)))
@@ -95,52 +117,11 @@ def _leads_nowhere(exam: Exam, stack: int, reset: int) -> str | None:
     return None
 
 
-def resets(exam: Exam) -> Iterator[Outcome]:
-    peripherals = exam.peripherals
-    family = family_of(exam.chip, peripherals.device) if peripherals else None
-    causes = family.reset_causes(peripherals) if family and peripherals else []
-    watchdog = next((cause for cause in causes if cause.is_watchdog), None)
-    flags = tuple(cause.evidence for cause in causes)
-    if family is None:
-        yield NotChecked("why it was last reset", "this chip's reset flags are not known")
-    if len(exam.resets) > 1:
-        gaps = [a.seconds_ago - b.seconds_ago for a, b in pairwise(exam.resets)]
-        named = watchdog or next((c for c in causes if "software" in c.name.lower()), None)
-        yield Finding(
-            "reset_loop",
-            Likelihood.CERTAIN if len(exam.resets) > 2 else Likelihood.LIKELY,
-            "The chip keeps resetting" + (f", by {named.name}" if named else ""),
-            (
-                f"{count(len(exam.resets), 'reset')} seen, {statistics.median(gaps):.2g} s apart",
-                *flags,
-            ),
-            _CATCH_IT,
-        )
-    elif watchdog and (exam.resets or not exam.was_watched):
-        when = (
-            f"{exam.resets[-1].seconds_ago:.1f} s ago"
-            if exam.resets
-            else "since its reset flags were last cleared or it was powered up"
-        )
-        summary = f"The chip has been reset by {watchdog.name}, {when}"
-        yield Finding("watchdog_reset", Likelihood.LIKELY, summary, flags, _CATCH_IT)
-    elif exam.resets:
-        yield Finding(
-            "unexpected_reset",
-            Likelihood.POSSIBLE,
-            f"The chip was reset {exam.resets[-1].seconds_ago:.1f} s ago, and not by firmhand",
-            flags or ("no reset flag is known to be set; firmware often clears them",),
-            f"If nobody meant that: {_CATCH_IT}",
-        )
-    elif watchdog:
-        yield Fact(f"{watchdog.evidence}, but from before firmhand's own last reset of the chip.")
-    elif family and not causes and not exam.was_watched:
-        yield NotChecked(
-            "resets before firmhand attached",
-            'the firmware has cleared the reset flags; `wait_for` with event="reset" sees the next',
-        )
-    elif causes and exam.is_asked_for:
-        yield Fact(f"Reset flags: {', '.join(cause.name for cause in causes)}.")
-
-
-CHECKS = (boot_vectors, resets, stuck_polling)
+CHECKS = (
+    boot_vectors,
+    flashed_elsewhere,
+    resets,
+    constructors_not_run,
+    stuck_polling,
+    endless_loop,
+)

@@ -10,6 +10,7 @@ from firmhand.firmware.thumb.instruction import Decoder, Instruction, instructio
 from firmhand.model.errors import Unreadable
 from firmhand.model.memory import ADDRESS_SPACE, DEVICE_SPACE, Span
 from firmhand.model.target import Memory
+from firmhand.model.text import printable
 
 # The architecture's region for code, above the smallest vector table.
 CODE_SPACE = Span(0x40, 0x20000000)
@@ -49,6 +50,10 @@ class Code:
     def number(self, address: int, length: int = 4) -> int | None:
         data = self.read(address, length)
         return None if data is None else int.from_bytes(data, "little")
+
+    def string(self, address: int, most_bytes: int) -> str:
+        characters = (self.number(address + index, 1) or 0 for index in range(most_bytes))
+        return printable(bytes(iter(characters.__next__, 0)).decode(errors="replace"))
 
     def could_be_code(self, address: int) -> bool:
         """Outside every ELF there may still be a bootloader, a radio stack or a ROM."""

@@ -125,6 +125,8 @@ class Walk:
         name = "main" if "main" in (*names, symbol and symbol.name) else names[-1]
         image = self.program.image_at(call.lookup_pc)
         function = self.code.function_at(call.lookup_pc)
+        if name == "prvTaskExitError":  # nothing calls it, so LR is left from some other call
+            raise _End("the task's function has returned", is_complete=True)
         if name == "main" or (image and function and function.start == image.elf.entry & ~1):
             raise _End(f"it reached {name or 'the entry point'}", is_complete=True)
 

@@ -31,6 +31,7 @@ class Family(schema.Part):
     chips: str  # a pattern for the start of their names
     never_zero: schema.Reference | None = None  # unless the chip sleeps, and all of it reads as 0
     reset_flags: tuple[schema.ResetFlag, ...]
+    watchdog: schema.Watchdog | None = None
     oscillators: dict[str, schema.Oscillator]
     switches: dict[str, schema.Switch]
     clocks: dict[str, schema.Clock]
@@ -66,6 +67,11 @@ class Family(schema.Part):
     def clock_of(self, name: str) -> str | None:
         instance = self.instances[name]
         return instance.clock or (self.buses[instance.gate[0]].clock if instance.gate else None)
+
+    def timer_clock_of(self, name: str) -> str | None:
+        bus = self.clock_of(name)
+        feeding = (n for n, c in self.clocks.items() if c.feeds_timers and c.sources == (bus,))
+        return next(feeding, None)
 
     def _bus_bit(self, name: str, suffix: Literal["EN", "RST"]) -> schema.Reference | None:
         instance = self.instances.get(name)

@@ -54,6 +54,7 @@ class Clock(Scaling):
     sources: tuple[str, ...] = ()
     select: Reference | None = None
     is_shown: bool = False
+    feeds_timers: bool = False  # those on the bus whose clock is its source
 
 
 class Oscillator(Part):
@@ -82,6 +83,12 @@ class ResetFlag(Part):
     field: Reference
     name: str
     is_watchdog: bool = False
+
+
+class Watchdog(Part):
+    name: str
+    expiry: str  # the clock that ticks once for each timeout
+    feed: Reference
 
 
 class Bus(Part):
@@ -136,6 +143,22 @@ class Uart(Part):
     directions: dict[str, Direction]  # by the name of the signal: TX and RX
 
 
+class Pwm(Condition):
+    name: str
+    mode: Reference
+    compare: Reference
+    inverted: Reference
+
+
+class Timer(Condition):
+    """The condition is that it counts its own clock."""
+
+    prescaler: Reference
+    top: Reference
+    centred: Reference | None = None
+    outputs: Repeated[Pwm] = ()
+
+
 class Kind(Part):
     words: tuple[str, ...] = ()  # by which users ask for it
     configured: tuple[Reference, ...] = ()  # each is zero until the firmware sets it up
@@ -143,6 +166,7 @@ class Kind(Part):
     sources: Repeated[Source] = ()
     signals: Repeated[Signal] = ()
     uart: Uart | None = None
+    timer: Timer | None = None
     may_be_console: bool = False  # without being a UART
     is_often_polled: bool = False  # drivers enable its interrupts whether or not they are wanted
 

@@ -19,12 +19,15 @@ from firmhand.model.probe import Ability
 from firmhand.model.text import clipped, count, in_quotes, printable
 from firmhand.ops.arguments import doc
 from firmhand.ops.call import Target
+from firmhand.ops.instruments.supplying import without_power
 from firmhand.ops.linux.diagnosis import LinuxInquiry
 from firmhand.ops.mcu.attaching import attach_to_control
 from firmhand.ops.mcu.examining import examine_crash, examine_subject, sample_pc
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live, Subject
 
+_NO_ANSWER = ("no_target", "target_lost")
+_OF_ANY_DEAD_END = ("handler_stuck", "interrupt_masked", "gave_up")
 _OUTPUT_LINES = 2
 _OUTPUT_CHARACTERS = 80
 _FINDINGS_SHOWN = 6
@@ -94,9 +97,15 @@ def diagnose(
         return _of_linux(LinuxInquiry(target, target.board.linux), peripheral)
     if peripheral and symptom == "auto":
         symptom = "peripheral"
-    if target and halt:
-        attach_to_control(target)
-    return _Inquiry(subject, symptom, peripheral).conclude(halt=halt)
+    try:
+        if target and halt:
+            attach_to_control(target)
+        return _Inquiry(subject, symptom, peripheral).conclude(halt=halt)
+    except FirmhandError as error:
+        if not (target and error.code in _NO_ANSWER and (finding := without_power(target, error))):
+            raise
+        target.board.mcu.drop_if_lost(error)
+        return Diagnosis(False, "", None, (finding,), (), None, ("its supply",), (), [])
 
 
 def _of_linux(inquiry: LinuxInquiry, peripheral: str | None) -> Diagnosis:
@@ -203,9 +212,9 @@ class _Inquiry:
         found = firmware.confirmed(stop, analyse)
         if isinstance(found, FaultReport):
             is_general = self._symptom in ("auto", "fault")
-            return self._result(
-                examine_crash(subject, found) if is_general else self._examine(), fault=found
-            )
+            examined = examine_crash(subject, found) if is_general else self._examine()
+            others = tuple(each for each in examined.findings if each.code not in _OF_ANY_DEAD_END)
+            return self._result(replace(examined, findings=others), fault=found)
         halted = self._examine()
         # Some things show only over time, and others only in the registers.
         codes = {finding.code for finding in halted.findings}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from firmhand.firmware import scb
 from firmhand.firmware.findings.exam import Exam
+from firmhand.firmware.findings.interrupt.awaited import awaited_handlers
 from firmhand.firmware.findings.interrupt.code import (
     handler_never_returns,
     is_in_loop,
@@ -85,6 +86,7 @@ class _Watch:
             listed = ", ".join(map(self._with_priority, enabled))
             yield Fact(f"Enabled in the NVIC: {listed or 'no interrupt'}.")
         if self._chip:
+            yield from awaited_handlers(self._chip, self._nvic, self._first.enabled)
             yield from self._chip.unread()
 
     def _is_suspicious(self) -> bool:

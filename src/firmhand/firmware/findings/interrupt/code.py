@@ -5,7 +5,7 @@ from itertools import islice
 
 from firmhand.firmware import scb
 from firmhand.firmware.faults.dead_ends import is_default_handler
-from firmhand.firmware.findings.peripheral.calls import call_graph
+from firmhand.firmware.thumb.call_graph import call_graph
 from firmhand.firmware.thumb.code import Code
 from firmhand.firmware.thumb.paths import MAX_INSTRUCTIONS, never_returns, walk_function
 from firmhand.firmware.unwind import unwind

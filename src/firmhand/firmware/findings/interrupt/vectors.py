@@ -72,6 +72,8 @@ def _wrong_table(exam: Exam, code: Code, nvic: Nvic, look: Look) -> Finding | No
                 f"{name_of(exam, number)} leads to 0x{found:08x}, not to 0x{meant:08x}",
             ),
             f"Set SCB->VTOR to 0x{table:08x} at start-up; ST's SystemInit uses VECT_TAB_OFFSET.",
+            # The other image's handlers take its RAM to be theirs.
+            ("stuck_polling", "heap_damaged", "rtos_heap_damaged", "rtos_lists_damaged"),
         )
     return None
 

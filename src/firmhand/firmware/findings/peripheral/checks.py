@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from firmhand.firmware.findings.exam import Exam
 from firmhand.firmware.findings.peripheral.pins import pin_outcomes
 from firmhand.firmware.findings.peripheral.scope import Chip, Unit, chip_of, doubted
+from firmhand.firmware.findings.peripheral.timer import timer_facts
 from firmhand.firmware.findings.peripheral.uart import needs_signal, uart_outcomes
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
 from firmhand.firmware.vendors.registers import Registers, label
@@ -87,6 +88,7 @@ def _outcomes(chip: Chip, unit: Unit, *, is_named: bool) -> Iterator[Outcome]:
                 yield from pin_outcomes(chip, unit, signal, is_needed=is_needed, is_named=is_named)
     yield from uart_outcomes(chip, unit, is_named=is_named)
     if is_named:
+        yield from timer_facts(chip, unit)
         gate = chip.family.gate(unit.name)
         fields = [unit.ref(field) for enable in unit.kind.enables for field in enable.fields]
         if shown := chip.registers.show(*dict.fromkeys(filter(None, (gate, *fields)))):

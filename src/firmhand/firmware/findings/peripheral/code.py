@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache, reduce
 
-from firmhand.firmware.findings.peripheral.calls import call_graph
 from firmhand.firmware.findings.peripheral.stores import (
     ARGUMENTS,
     PERIPHERALS,
@@ -20,6 +19,7 @@ from firmhand.firmware.findings.peripheral.stores import (
     is_register,
 )
 from firmhand.firmware.program import Program
+from firmhand.firmware.thumb.call_graph import call_graph
 from firmhand.firmware.thumb.code import Code
 from firmhand.firmware.thumb.paths import Step, walk_function
 from firmhand.firmware.thumb.state import Sum
@@ -32,7 +32,7 @@ _MAX_CALL_DEPTH = 3
 _BIT_BAND = Span(0x4200_0000, 0x4400_0000)
 _BLOCK_BYTES = 0x400
 # MOVT with 0x4xxx or 0x5xxx; MOV.W or CMP.W with 0x40000000, 0x48000000 or 0x50000000.
-_BUILDS_ADDRESS = re.compile(
+BUILDS_ADDRESS = re.compile(
     rb"[\xc4\xc5][\xf2\xf6]|(?:\x4f\xf0|[\xb0-\xbe]\xf1)[\x80\x90\xa0][\x40-\x4f]"
 )
 _UNDOES = re.compile("deinit", re.IGNORECASE)
@@ -60,7 +60,7 @@ class CodeUse:
         self._decoded = 0
         self._summaries: dict[int, Summary] = {}
         self._visited: set[tuple[int, tuple[int | None, ...]]] = set()
-        roots = graph.holding(_BUILDS_ADDRESS)
+        roots = graph.holding(BUILDS_ADDRESS)
         roots |= {start for start in graph.live if any(map(is_register, graph.words_of(start)))}
         self._setters = {
             start for start in roots if graph.callers[start] and self._is_setter(start)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from firmhand.firmware.findings.exam import Check, Exam
 from firmhand.firmware.findings.results import NotChecked, Outcome
+from firmhand.firmware.findings.rtos.creation import failed_creations
 from firmhand.firmware.findings.rtos.interrupts import urgent_interrupts
 from firmhand.firmware.findings.rtos.memory import heap, task_stacks
 from firmhand.firmware.findings.rtos.scheduling import scheduling
@@ -29,11 +30,13 @@ def _with_kernel(what: str, check: Callable[[Exam, Kernel], Iterable[Outcome]]) 
 _SCHEDULING = _with_kernel("tasks", scheduling)
 _STACKS = _with_kernel("task stacks", task_stacks)
 _HEAP = _with_kernel("heap", heap)
+_CREATION = _with_kernel("tasks", failed_creations)
 _INTERRUPTS = _with_kernel("interrupt priorities", urgent_interrupts)
 
+OF_A_CRASH = (_STACKS, _HEAP)
 CHECKS: dict[str, tuple[Check, ...]] = {
-    "rtos": (_SCHEDULING, _STACKS, _HEAP, _INTERRUPTS),
+    "rtos": (_SCHEDULING, _STACKS, _HEAP, _CREATION, _INTERRUPTS),
     "stack": (_STACKS,),
-    "memory": (_HEAP,),
+    "memory": (_HEAP, _CREATION),
     "interrupt": (_INTERRUPTS,),
 }
