@@ -34,9 +34,11 @@ def _console(sim):
 
 def _restart(sim, last_words, then_type=b""):
     """Returns what the firmware printed."""
+    with attached(sim) as target:
+        target.reset_and_halt()  # so that nothing of an earlier run is heard
     with _console(sim) as console, console.makefile() as lines:
         with attached(sim) as target:
-            target.reset()
+            target.resume()
         printed = ""
         for line in lines:
             printed += line
@@ -111,6 +113,7 @@ class Tasks:
         # The kernel's own figures. "reporter" goes on after it has printed them.
         printed = re.findall(r"task (?!reporter)(\w+) \d \d+ (\d+)", self._printed)
         left = {name: int(never_used) for name, never_used in printed}
+        assert left.keys() == states.keys() - {"reporter", "IDLE"}, self._printed
         used = {("used", name): range(96 * 4 - size + 1) for name, size in left.items()}
         handles = {"receiver": ("inbox", 0), "porter": ("doorbell", 0), "watcher": ("flags", 0)}
         handles["waiter"] = ("bus.locks[1]", 8)
