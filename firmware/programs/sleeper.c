@@ -27,6 +27,11 @@ SEPARATE __attribute__((section(".ramfunc"), long_call)) void in_ram(void)
     sink = 99;
 }
 
+SEPARATE __attribute__((section(".ramfunc"), long_call)) void never_reached(void)
+{
+    sink = 0;
+}
+
 SEPARATE void leaf(uint32_t index)
 {
     sink = table[index] + settings.mode;
@@ -38,6 +43,8 @@ SEPARATE void one_round(void)
 {
     leaf(7);
     in_ram();
+    if (command > STOP)
+        never_reached();
     SCR = command == STOP ? SLEEPDEEP : 0;
 }
 

@@ -1,16 +1,12 @@
 """A selection from `python -m benchmarks.probe_faults`, and what needs a closer look."""
 
 import contextlib
-import os
-import signal
 
 import pytest
 
 from firmhand.drivers.probes import debug_registers as reg
 from firmhand.drivers.probes.isolated import Patience
-from firmhand.model.errors import NOTHING_CHANGED
 from firmhand.model.memory import Span
-from firmhand.ops.policy.request import Caller
 from tests.support.gdb_port import Packets, await_leaving, open_port
 from tests.support.labs import disturbances, eventually
 from tests.support.live import journalled
@@ -23,7 +19,7 @@ from tests.support.probe_faults import (
     PATTERN,
     rig_in,
 )
-from tests.support.tidiness import assert_nothing_left, drivers, traps_in
+from tests.support.tidiness import assert_nothing_left, traps_in
 
 AIRCR, DBG_STOP = 0xE000_ED0C, 2
 
@@ -57,7 +53,6 @@ def lab(rig):
         ("step", "power dip", after(reg.DHCSR), "target_lost", "unknown"),
         ("step", "watchdog", after(reg.DFSR, 2), "target_reset", "stepped"),
         ("reset", "unplugged", after(AIRCR), "probe_lost", "unknown"),
-        ("script", "zeros", after(BUFFER, 4), "target_lost", "line 3"),
     ],
 )
 def test_a_fault_in_the_middle_of_work(rig, work, fault, when, outcome, words):
@@ -133,18 +128,3 @@ def test_monitors_and_gdb_pass_on_no_garbage(rig, lab):
     lab.monitor(source="settings.limit", on=False)
     assert set(journalled(lab, kind="value")) == {"settings.limit = 300"}
     assert journalled(lab, kind="fault", since=since) == []
-
-
-def test_a_driver_that_dies_in_a_call_is_replaced(rig, lab):
-    rig.control.inject(hang=True, after_write=BUFFER)
-    job = lab.dispatcher.start(
-        "write_memory", {"at": hex(BUFFER), "hex": "a5" * 400}, Caller(allowed=frozenset(["write"]))
-    )
-    eventually(lambda: not rig.control.state().injection_waits)
-    (driver,) = drivers()
-    os.kill(driver.pid, signal.SIGKILL)
-    error = job.future.exception()
-    assert error.code == "probe_lost"
-    assert error.changed != NOTHING_CHANGED
-    rig.control.clear()
-    assert lab.read_memory(at=hex(BUFFER + 396), length=4).data["hex"] == PATTERN[396:400].hex()

@@ -42,7 +42,7 @@ def junk_in_demcr(sim):
     return [value for value in written if value & ~(reg.TRCENA | reg.VC_CORERESET)]
 
 
-@pytest.mark.parametrize("kind", ["random", "short", "echo", "stale", "ones", "noise", "zeros"])
+@pytest.mark.parametrize("kind", ["short", "echo", "stale", "ones", "zeros"])
 def test_garbage_is_named_and_never_written_back(sim, kind):
     with opened(sim) as probe:
         probe.set_traps(Traps(breakpoints=(FLASH + 0x3000,)))

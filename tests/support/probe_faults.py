@@ -84,7 +84,7 @@ def _break_in_ram(rig):
 
 
 def _running_break_in_ram(rig):
-    rig.lab.set_breakpoint(at="in_ram", condition="ticks == 0")
+    rig.lab.set_breakpoint(at="never_reached")
 
 
 def _detach(rig):
@@ -111,6 +111,10 @@ def _first_line(rig, answer):
 
 def _stop(rig, answer):
     return (answer.data["stop"] or {}).get("pc")
+
+
+def _addresses(rig, answer):
+    return tuple(answer.data["breakpoint"]["addresses"])
 
 
 def _cleared(rig, answer):
@@ -141,8 +145,8 @@ WORKS = {
     "step": Work("step", {"by": "instruction", "count": 3}, _halt, _stop),
     "step out": Work("step", {"by": "out"}, _halt, _stop),
     "until": Work("resume", {"until": "in_ram", "timeout_s": 3}, _halt, _stop),
-    "breakpoint": Work("set_breakpoint", {"at": "leaf"}, _halt, _first_line),
-    "run to BKPT": Work("resume", {}, _break_in_ram, _first_line),
+    "breakpoint": Work("set_breakpoint", {"at": "leaf"}, _halt, _addresses),
+    "run to BKPT": Work("resume", {}, _break_in_ram, _stop),
     "clear BKPT": Work("clear_breakpoints", {}, _running_break_in_ram, _cleared),
     "reset": Work("reset", {"into": "halt"}, finding=_stop),
     "script": Work("run_script", {"script": _SCRIPT}),
