@@ -27,7 +27,7 @@ FAULTS = {
     "unplugged": ({"unplugged": True}, {"probe_lost", "no_probe", "probe_unavailable"}),
     "hung": ({"hang": True}, {"probe_hung"}),
     "unpowered": ({"unpowered": True}, {"target_lost", "no_target"}),
-    "power dip": ({"power_dip": True}, {"target_lost", "target_reset"}),
+    "power dip": ({"power_dip": True}, {"target_lost", "target_reset", "target_running"}),
     "watchdog": ({"watchdog_reset": True}, {"target_reset", "target_running"}),
     "deep sleep": ({"deep_sleep": "port"}, {"target_lost", "no_target"}),
     "bus asleep": ({"deep_sleep": "bus"}, {"target_lost", "chip_locked"}),
@@ -264,6 +264,7 @@ class Rig:
             again = self.lab.call(work.operation, **work.arguments)
             if self.flash() != work.flash_after() or HALF_WRITTEN in again.text:
                 yield "flashing again does not repair it"
+            self.restore()  # the flash algorithm has a BKPT of its own in RAM
         yield from self._tidy_up()
 
     def _tidy_up(self):

@@ -41,7 +41,7 @@ def carry_out(mcu: Mcu, plan: FlashPlan, rescue: Rescue, report: Report) -> None
             else ""
         )
         raise error.after(
-            f"Flash may be partly written, and firmhand did not restart the core.{kept}"
+            f"Flash may be partly written, and the firmware needs a reset to run.{kept}"
         ) from None
     settle(mcu, plan, rescue)
     try:
