@@ -58,6 +58,7 @@ def test_it_is_refused_with_its_cause(name, old, new, cause):
         ("vcd", b"1 MHz", b"1.2.3 MHz"),
         ("sigrok_device", b"(1 Hz", b"(0 Hz"),
         ("sigrok_device", b"(1 Hz", b"(" + b"1" * LONG + b" Hz"),
+        ("sigrok_device", b"Scan options", b"a" + b" - " * LONG),
         ("csv", b"Frequency", b"Frequency" + b" " * 60_000),
         ("csv", b"2,3.2,", b"2," + b"1" * 60_000 + b"!,"),
         ("build_files", b"extends = b", b"extends =" + b" b" * 20_000),

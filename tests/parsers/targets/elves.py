@@ -63,7 +63,7 @@ def examine(whole, elf, stop=None):
     for expression in whole.expressions:
         with refusing:
             assert_harmless(scope.evaluate(expression).text())
-    for place in (whole.function, "kinds.c:35", "classes.cpp:60"):
+    for place in (whole.function, "classes.cpp:60" if "::" in whole.function else "kinds.c:35"):
         with refusing:
             find_code(Code(stop, program), place)
     for symbol in program.symbols_named(whole.expressions[0]):

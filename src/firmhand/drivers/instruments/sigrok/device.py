@@ -12,7 +12,7 @@ from firmhand.model.text import clipped, printable
 from firmhand.model.units import parse_quantity
 
 _SPEC = re.compile(r"[A-Za-z0-9][\w.-]*(?::\w+=[^=]+?)*")
-_DEVICE = re.compile(r"^\S.*? - (.*?) ?with \d+ channels?: (.*)$", re.MULTILINE)
+_DEVICE = re.compile(r"^(?>\S.*? - )(.*?) ?with \d+ channels?: (.*)$", re.MULTILINE)
 _RATE = r"(?<![\d.])\d{1,12}(?:\.\d{1,12})? [kMG]?Hz"
 _OPENING_S = 30.0  # some devices are sent their firmware, and then appear anew on the bus
 _FASTER_FROM_MEMORY = ("dreamsourcelab-dslogic",)  # it can stream, but only at its lower rates
