@@ -105,6 +105,8 @@ def test_why_a_boot_got_no_further(lab, replay, output, code, words):
     ("output", "code", "evidence"),
     [
         (f"{LOADER}Bad Linux ARM64 Image magic!\n=> ", "no_kernel_image", "Image magic"),
+        (f"{LOADER}Bad data crc\nSCRIPT FAILED: continuing...\n=> ", "bad_boot_script", "crc"),
+        (f"{LOADER}TFTP error: 'File not found' (1)\n=> ", "boot_stopped", "TFTP error"),
         (LOADER + KERNEL + GOOD, "silent_restart", "vdd_soc: enabled"),
         (
             f"{LOADER}{KERNEL}[ 2.000000] Failed to execute /init (error -8)\n"
@@ -118,7 +120,7 @@ def test_why_a_boot_got_no_further(lab, replay, output, code, words):
             "sensor_probe < really_probe",
         ),
     ],
-    ids=["kernel", "restart", "init", "oops"],
+    ids=["kernel", "script", "any other", "restart", "init", "oops"],
 )
 def test_a_finding_quotes_the_line_that_gives_the_reason(lab, replay, output, code, evidence):
     replay(output)
@@ -126,6 +128,22 @@ def test_a_finding_quotes_the_line_that_gives_the_reason(lab, replay, output, co
     found = findings(lab)
     assert list(found) == [code]
     assert evidence in " ".join(found[code]["evidence"])
+
+
+def test_the_echo_of_our_own_probing_is_not_a_sign_of_progress(lab, monkeypatch):
+    monkeypatch.setattr("firmhand.ops.linux.diagnosis._STUCK_S", 5.0)
+    with linux_board(
+        powered=False, kernel_arguments="'rdinit=/no root=/dev/sda2 rootwait'"
+    ) as board:
+        lab.write(board_table(**board.settings))
+        lab.timeline()
+        board.power(True)
+        board.wait_for("Waiting for root")
+        eventually(lambda: lab.bench.board(None).linux.ear.quiet_s > 3.5)
+        (found,) = findings(lab).values()
+        assert found["code"] == "waiting_for_root"
+        assert "root=/dev/sda2 rootwait" in found["evidence"][-1]
+        assert b"^A" in board.output and "^A" not in lab.timeline().text
 
 
 def test_a_console_that_cannot_be_reached(lab):

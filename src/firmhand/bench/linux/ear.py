@@ -1,5 +1,6 @@
 """Hear a Linux board's console: keep our framing and the password out of the journal."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -17,7 +18,7 @@ from firmhand.model.text import clipped, printable
 
 HIDDEN = "(hidden)"
 _SHORTEST_SECRET = 4  # anything shorter is a part of too many other words
-_ECHO_OF_A_PROBE = "^A"
+_ECHO_OF_A_PROBE = re.compile(r" *\^A( |\\x08)*")  # and of the Ctrl-U that erases it
 _JUDGED_BYTES = 200
 _MAX_CAPTURE_BYTES = 1 << 22
 _MAX_WITHHELD_LINES = 50_000
@@ -103,7 +104,7 @@ class Ear:
             self.unfinished, self._unjudged = unfinished.text if unfinished else "", unfinished
             theirs = []
             for line in lines:
-                is_echo = self.sifter.is_talking and line.text.strip() == _ECHO_OF_A_PROBE
+                is_echo = self.sifter.is_talking and _ECHO_OF_A_PROBE.fullmatch(line.text)
                 if not is_echo and (kept := self.sifter.sift(line)):
                     theirs.append(self._censored(kept))
                 self.hides_next_line = False

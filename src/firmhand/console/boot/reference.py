@@ -19,7 +19,7 @@ _INCIDENTAL = re.compile(
     r"|uncleanly shut down|not properly unmounted|callbacks suppressed|lines suppressed"
     r"|hrtimer: interrupt took|A start job is running|[Cc]locksource|tsc: )"
 )
-_TROUBLE = re.compile(
+TROUBLE = re.compile(
     r"(?i)\b(?:errors?|fail(?:ed|ure|s)?|cannot|can't|could ?n[o']t|unable|timed? ?out|invalid"
     r"|not found|no such|denied|corrupt\w*|bad|wrong)\b"
 )
@@ -57,7 +57,7 @@ def differences(boot: BootLog, reference: BootLog) -> list[Difference]:
 
 
 def first_new_error(found: list[Difference]) -> Difference | None:
-    return next((each for each in found if each.kind == "new" and _TROUBLE.search(each.text)), None)
+    return next((each for each in found if each.kind == "new" and TROUBLE.search(each.text)), None)
 
 
 def unclassified(boot: BootLog, reference: BootLog | None) -> list[Entry]:
@@ -77,7 +77,7 @@ def _place(difference: Difference) -> tuple[int, bool]:
 
 def _lacking(entries: list[Entry], wording: Wording, is_noisy: bool) -> list[Entry]:
     def is_damaged(text: str) -> bool:
-        return wording.has_run_on(text) if _TROUBLE.search(text) else wording.has_remains_of(text)
+        return wording.has_run_on(text) if TROUBLE.search(text) else wording.has_remains_of(text)
 
     return [
         entry

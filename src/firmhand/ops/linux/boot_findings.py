@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from firmhand.console.boot.analysis import PROMPTS, BootLog
 from firmhand.console.boot.crashes import Crash
-from firmhand.console.boot.reference import Difference, first_new_error
+from firmhand.console.boot.reference import TROUBLE, Difference, first_new_error
 from firmhand.console.boot.similarity import masked
 from firmhand.firmware.findings.results import Finding, Likelihood
 from firmhand.ops.linux import boot_text
@@ -174,23 +174,27 @@ def _init_status(text: str) -> str:
     return f" on signal {signal & 0x7F}" if signal else f" with exit status {status}"
 
 
-def of_stop(log: BootLog, *, is_stuck: bool) -> Iterator[Finding]:
+def of_stop(log: BootLog, *, is_stuck: bool, is_at_loader: bool) -> Iterator[Finding]:
     """For a boot that has reached no login. `is_stuck` says that it has been silent too long."""
     if log.reached(*PROMPTS) or not log.stages:
         return
     stage = log.stages[-1]
+    # The log lacks a prompt that was still unfinished when we typed at it.
+    is_at_loader |= stage.name == "bootloader_prompt"
     # A bootloader goes through several failures on its way to a kernel that works.
     recent = [e for e in log.entries[-_CLUE_LINES:] if e.line > stage.line or not e.is_unattended]
     for cause in _STOPS:
         signs = [_line(e.line, e.text) for e in recent if re.search(cause.sign, e.text)]
-        if cause.code != "waiting_for_root" and stage.name == "bootloader_prompt":
+        if cause.code != "waiting_for_root" and is_at_loader:
             failures = (e for e in log.entries if e.is_unattended and re.search(cause.sign, e.text))
             signs = [_line(e.line, e.text) for e in failures]
-        if signs and (is_stuck or stage.name == "bootloader_prompt"):
+        if signs and (is_stuck or is_at_loader):
             evidence = (*signs[-_CLUES_SHOWN:], *_command_line(log))
             yield Finding(cause.code, Likelihood.LIKELY, cause.summary, evidence, cause.next_step)
             return
-    if is_stuck:
+    if is_at_loader:
+        yield from _fallen_back(log)
+    elif is_stuck:
         last = log.entries[-1]
         yield Finding(
             "boot_stopped",
@@ -198,6 +202,20 @@ def of_stop(log: BootLog, *, is_stuck: bool) -> Iterator[Finding]:
             f"Boot {log.number} has stopped after the stage {stage.name}",
             (f"last {_line(last.line, last.text)}",),
             _AFTER_STAGE.get(stage.name, "Check the image that this stage loads next, and power."),
+        )
+
+
+def _fallen_back(log: BootLog) -> Iterator[Finding]:
+    """Whoever stops the countdown leaves no line between it and the prompt."""
+    countdown = next((stage.line for stage in log.stages if stage.name == "autoboot"), None)
+    tried = [e for e in log.entries if countdown and e.line > countdown and e.is_unattended]
+    if failures := [_line(e.line, e.text) for e in tried if TROUBLE.search(e.text)]:
+        yield Finding(
+            "boot_stopped",
+            Likelihood.LIKELY,
+            f"Boot {log.number} fell back to the bootloader's prompt: its boot command failed",
+            tuple(failures[: _CLUES_SHOWN + 1]),
+            'At that prompt, `run_command` with at="uboot" can print bootcmd and try its steps.',
         )
 
 

@@ -70,7 +70,9 @@ class LinuxInquiry:
         if earlier and earlier[-1].ending == "crash" and self.state != State.CRASHED:
             outcomes += boot_findings.of_crashes(earlier[-1])
         if self.state in (State.BOOTING, State.HUNG, State.UBOOT) and not self._is_garbled:
-            outcomes += boot_findings.of_stop(log, is_stuck=self._is_stuck)
+            outcomes += boot_findings.of_stop(
+                log, is_stuck=self._is_stuck, is_at_loader=self.state == State.UBOOT
+            )
         checked = ["crashes", "restarts", "boot stages", "the console"]
         if self._heard.reading.reference:
             checked.append("departures")
