@@ -112,6 +112,7 @@ class Instruments(Lane):
 class Project(Lane):
     name = "project"
     share = 0.34
+    cursor = 0
 
     @scene(400)
     def status(self):
@@ -122,7 +123,8 @@ class Project(Lane):
     def mark(self):
         label = self.token()
         cursor = self.call("mark_timeline", board="lamp", label=label)["cursor"]
-        found = self.call("timeline", board="lamp", since=cursor - 200, pattern=f"^[^(]*{label}")
+        found = self.call("timeline", board="lamp", since=self.cursor, pattern=f"^[^(]*{label}")
+        self.cursor = cursor
         expect(len(found["events"]), 1)
 
     @scene(200)

@@ -1,8 +1,10 @@
 """Eight clients at once on two boards, through one real daemon."""
 
 import contextlib
+import gc
 import json
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -177,6 +179,23 @@ def test_calls_on_a_running_core_do_not_walk_its_code_again(lab, start_sim, monk
     for _ in range(20):
         lab.read_memory(at="ticks")
     assert 0 < len(walked) == len(set(walked))
+
+
+def test_a_daemon_frees_cycles_that_python_would_leave(project, monkeypatch):
+    monkeypatch.setattr("firmhand.daemon.garbage._EVERY_S", 0.02)
+    monkeypatch.setattr("firmhand.daemon.garbage._SHARE_OF_TIME", 1)
+    old = threading.Event()
+    old.itself, is_alive = old, weakref.ref(old)
+    gc.collect()  # which makes it old
+    del old
+    daemon = Daemon(project)
+    with ThreadPoolExecutor() as pool, Client(project) as each:
+        pool.submit(daemon.run)
+        try:
+            eventually((project / ".firmhand/daemon.json").exists)
+            eventually(lambda: each.status() and is_alive() is None)
+        finally:
+            daemon.stop()
 
 
 def test_passing_clients_do_not_cost_an_agent_its_news(lab):

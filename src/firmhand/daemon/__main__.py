@@ -1,11 +1,13 @@
 """python -m firmhand.daemon PROJECT [--stay]"""
 
+import gc
 import logging
 import math
 import signal
 import sys
 from pathlib import Path
 
+from firmhand import system
 from firmhand.daemon.server import IDLE_EXIT_S, Daemon
 from firmhand.daemon.succession import mark_children
 from firmhand.model.errors import FirmhandError, file_error
@@ -17,6 +19,8 @@ def main() -> None:
     mark_children(Path(sys.argv[1]))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: daemon.stop())
+    system.share_one_heap()
+    gc.freeze()  # the modules stay, so no collection need go through them
     try:
         daemon.run()
     except FirmhandError as error:

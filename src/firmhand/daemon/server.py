@@ -16,6 +16,7 @@ from firmhand.client.wire import ENDPOINT_FILE, LOOPBACK, Wire
 from firmhand.config.loading import ProjectFiles
 from firmhand.config.paths import runtime_folder, write_atomically
 from firmhand.config.state_file import read_state
+from firmhand.daemon.garbage import collect_after_work
 from firmhand.daemon.logging_on import SessionLogging
 from firmhand.daemon.publishing import Publisher
 from firmhand.daemon.services import offer
@@ -81,6 +82,8 @@ class Daemon:
             self._listing = endpoint.read_bytes()
             self._election = endpoint.with_name(_LOCK_FILE).stat()
             watcher = threading.Thread(target=self._keep_watch, args=(bench, port), daemon=True)
+            tidying = (self._stopping, lambda: dispatcher.jobs.finished)
+            threading.Thread(target=collect_after_work, args=tidying, daemon=True).start()
             follower.start()
             watcher.start()
             self._accept(listener, dispatcher, endpoint)

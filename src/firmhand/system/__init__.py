@@ -10,6 +10,7 @@ from firmhand.system.links import (
     serial_access_hint,
     usb_access_hint,
 )
+from firmhand.system.memory import share_one_heap
 from firmhand.system.processes import (
     end_family,
     end_program,
@@ -45,6 +46,7 @@ __all__ = [
     "raw_keyboard",
     "replace_file",
     "serial_access_hint",
+    "share_one_heap",
     "sigrok_install_hint",
     "start_logged",
     "start_module",
