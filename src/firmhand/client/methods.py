@@ -155,7 +155,7 @@ class BoardMethods(Device):
             rate: Samples a second, as 4MHz.
             duration: As 100ms.
             trigger: As TX=falling.
-            decode: A sigrok decoder, as uart:rx=D0:baudrate=115200 or i2c:scl=D0:sda=D1.
+            decode: A sigrok decoder, as uart:rx=D0:baudrate=9600, i2c or spi:cpha=1.
             plot: Add a PNG.
             until: Repeat until a decode `error`, or a pulse under this (2us).
             arm: Return a job once armed; act, then `wait_for` it.
@@ -861,7 +861,7 @@ class BoardMethods(Device):
 
         Args:
             path: .sr, VCD, or Saleae or scope CSV.
-            decode: A sigrok decoder, as uart:rx=D0:baudrate=115200 or i2c:scl=D0:sda=D1.
+            decode: A sigrok decoder, as uart:rx=D0:baudrate=9600, i2c or spi:cpha=1.
             plot: Add a PNG.
             channels: Default: all.
             window: As 1.5ms..2ms.
@@ -1711,7 +1711,7 @@ class InstrumentMethods(Device):
             rate: Samples a second, as 4MHz.
             duration: As 100ms.
             trigger: As TX=falling.
-            decode: A sigrok decoder, as uart:rx=D0:baudrate=115200 or i2c:scl=D0:sda=D1.
+            decode: A sigrok decoder, as uart:rx=D0:baudrate=9600, i2c or spi:cpha=1.
             plot: Add a PNG.
             until: Repeat until a decode `error`, or a pulse under this (2us).
             arm: Return a job once armed; act, then `wait_for` it.

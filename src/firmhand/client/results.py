@@ -559,6 +559,7 @@ class StopReport:
     more_frames: bool
     fault: FaultReport | None
     warning: str
+    accessing_line: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -732,6 +733,7 @@ class BreakpointSet(Result):
 class BreakpointsCleared(Result):
     cleared: list[BreakpointsListed]
     remaining: list[BreakpointsListed]
+    note: str
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -86,8 +86,8 @@ class News:
 
     def _told_as(self, event: Event, times: int) -> str:
         repeats = f" ({times} times)" if times > 1 else ""
-        past = " (before it was last reset)" if self._is_reset_away(event) else ""
+        past = "before it was last reset, " if self._is_reset_away(event) else ""
         if not event.board:
             return f"{event.clock} {event.text}{repeats}"
         source = f"{event.source}: " if event.kind == Kind.GAP else ""
-        return f"{event.clock} {event.board}: {source}{event.text}{repeats}{past}"
+        return f"{event.clock} {event.board}: {source}{past}{event.text}{repeats}"

@@ -1,5 +1,6 @@
 """Faults at an address that is no function: bad function pointers and smashed return addresses."""
 
+import re
 import struct
 
 from firmhand.firmware import scb
@@ -11,6 +12,8 @@ from firmhand.firmware.unwind.jumps import wild_jump
 from firmhand.firmware.vectors import vector_table_problem
 from firmhand.model.text import in_quotes
 
+_TEXT = re.compile(rb"[ -~]{4,}")
+_TEXT_BYTES = 32
 _VIRTUAL_METHODS = 12
 _TABLE_ALIGNMENT = 128
 
@@ -75,13 +78,18 @@ def _null_table(scene: Scene, pointer: int) -> tuple[str, ...]:
 def _bad_return(scene: Scene, call: Call, pc: int) -> Finding:
     address_is = scene.describe(pc, refused_by_bus="IBUSERR" in scene.status.bits)
     remarks = ["No call went there, so most likely a buffer overran a saved return address."]
-    spelt = (pc | has_thumb_bit(call)).to_bytes(4, "little")
-    if spelt.isascii() and spelt.decode().isprintable():
-        remarks.append(f"The address spells {in_quotes(spelt.decode())}.")
+    popped = pc | has_thumb_bit(call)
+    spelt = popped.to_bytes(4, "little")
+    if _TEXT.fullmatch(spelt):
+        said = f"The address that it took, 0x{popped:08x}, spells {in_quotes(spelt.decode())}"
+        after = _TEXT.match(scene.code.read(call.sp or 0, _TEXT_BYTES) or b"")
+        rest = f", and the stack goes on {in_quotes(after[0].decode())}" if after else ""
+        remarks.append(f"{said}{rest}.")
     if made := scene.code.call_before(call.registers.register("lr") or 0):
         remarks.append(
-            f"The last call was made by {scene.program.place(made.address)}:"
-            " suspect that function, or one that called it."
+            f"The last call was made by {scene.function_name(made.address)}, in "
+            f"{scene.program.place(made.address).file_and_line or 'no known file'}: suspect any "
+            "write to a local array of that function, or of one that called it."
         )
     return Finding(
         "corrupt_return_address",

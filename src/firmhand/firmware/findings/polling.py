@@ -62,7 +62,8 @@ def stuck_polling(exam: Exam) -> Iterator[Outcome]:
     waits = " and ".join(f"{name}, which stays {before[s]}" for name, s in names.items())
     reasons = list(filter(None, (_why_in_vain(exam, source) for source in names.values())))
     if not reasons:
-        yield Fact(f"It is waiting in {where}, polling {waits}.")
+        awaited = " and ".join(f"{name} ({before[s]} at each look)" for name, s in names.items())
+        yield Fact(f"It is waiting in {where}, polling {awaited}.")
         return
     source = exam.program.source_line(where).text
     seen = sum(pc in loop.addresses for pc in exam.pc_samples)

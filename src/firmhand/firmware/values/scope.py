@@ -237,10 +237,13 @@ class Scope:
         where = f"{place.name} or among the globals" if place and not file else where
         hint = "Another frame may have it: give `frame`." if is_local else ""
         known = [*self.local_entries, *_object_names(self.program)]
+        macros = "Macros are not known: give what one stands for."
+        near = suggestion(name, known)
+        near = f"{near} {macros}" if near and name.isupper() else near
         return FirmhandError(
             "unknown_name",
             f"There is no `{spelt}` in {where}.",
-            hint or suggestion(name, known) or "Macros are not known: give what one stands for.",
+            hint or near or macros,
         )
 
 

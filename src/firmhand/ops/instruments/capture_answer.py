@@ -26,7 +26,7 @@ _LEAST_CHANNEL_BYTES = 600  # beside a long decode
 
 Decode = Annotated[
     Annotated[str, Field(max_length=500)] | None,
-    doc("A sigrok decoder, as uart:rx=D0:baudrate=115200 or i2c:scl=D0:sda=D1."),
+    doc("A sigrok decoder, as uart:rx=D0:baudrate=9600, i2c or spi:cpha=1."),
 ]
 Plot = Annotated[bool, doc("Add a PNG.")]
 

@@ -26,7 +26,7 @@ from firmhand.ops.arguments import (
 from firmhand.ops.call import Call, Target
 from firmhand.ops.instruments import monitoring as instrument_monitoring
 from firmhand.ops.mcu import monitoring
-from firmhand.ops.operations.timeline import Since, check_cursor, filter_for, quoted
+from firmhand.ops.operations.timeline import Since, check_cursor, filter_for, folded, quoted
 from firmhand.ops.registry import BoardName, Result, operation
 
 _NEEDS_TYPING = {
@@ -62,15 +62,13 @@ class Waited(Result):
         return self.outcome == "found"
 
     def text(self) -> str:
-        lines = [f"{event.clock} {quoted(event)}" for event in self.output]
-        return "\n".join(
-            [
-                f"{self.summary} {self.next_step}".strip(),
-                *lines,
-                *([self.stop.text()] if self.stop else []),
-                f"(continue with since={self.cursor})",
-            ]
-        )
+        headline = f"{self.summary} {self.next_step}".strip()
+        output = folded(self.output, [f"{event.clock} {quoted(event)}" for event in self.output])
+        if self.stop and self.stop.summary in headline:
+            lines = [self.stop.text(headline), *output]
+        else:
+            lines = [headline, *output, *([self.stop.text()] if self.stop else [])]
+        return "\n".join([*lines, f"(continue with since={self.cursor})"])
 
 
 def expectation(target: Target, expect: str | None) -> waiting.Wanted | None:

@@ -15,6 +15,7 @@ from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.groups import MCU
 from firmhand.model.memory import DEVICE_SPACE, Span
 from firmhand.model.target import Memory
+from firmhand.model.text import printable
 from firmhand.ops.arguments import Location, bad_argument, doc
 from firmhand.ops.mcu.locations import locate, locate_in
 from firmhand.ops.registry import Result, operation
@@ -89,7 +90,16 @@ def _list(
         if not found:
             raise
         return found, [*_shown(found, program, pc), error.seen]
-    return found, list(_shown(found, program, pc))
+    return found, [*_shown(found, program, pc), *_the_rest(found[-1], program)]
+
+
+def _the_rest(last: Line, program: Program) -> list[str]:
+    symbol = program.symbol_at(last.address)
+    following = last.address + len(last.hex.replace(" ", "")) // 2
+    if symbol is None or symbol.kind != "function" or following not in symbol.span:
+        return []
+    left = symbol.span.end - following
+    return [f"({printable(symbol.name)} has {left:,} more bytes: continue at 0x{following:08x})"]
 
 
 def _shown(found: list[Line], program: Program, pc: int | None) -> Iterator[str]:

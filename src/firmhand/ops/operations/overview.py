@@ -120,6 +120,10 @@ def _instrument(call: Call, instrument: Instrument, show: str) -> BoardStatus:
     details = [f"{in_quotes(can.identity)} at {instrument.config.address}"] if can else []
     if problem and not can and not instrument.released:
         details = [f"{problem.seen} {problem.next_step}".strip()]
+    if not can and not details:
+        details = [f"{instrument.config.kind} at {instrument.config.address}"]
+    if names := ", ".join(instrument.config.channels):
+        details.append(f"signals: {names}")
     if show == "config":
         details = _settings(instrument.config)
     elif show == "policy":
@@ -160,7 +164,8 @@ def _links(call: Call, board: Board) -> list[str]:
     elif link.problem and not board.released:
         lines.append(f"{link.problem.seen} {link.problem.next_step}".strip())
     if console and not board.place.is_missing:
-        lines.append(f"console {console.address}: {'logging' if console.is_open else 'not open'}")
+        shut = "not open" if console.problem or board.released else "not open until it is used"
+        lines.append(f"console {console.address}: {'logging' if console.is_open else shut}")
     for name, monitor in board.monitors.all.items():
         status = monitor.status if board.mcu.state else "paused until the probe is attached"
         lines.append(f"monitoring {name}: {status}")

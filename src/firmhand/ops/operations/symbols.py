@@ -12,7 +12,13 @@ from pydantic import Field
 
 from firmhand.config.values import parse_address
 from firmhand.firmware.code_places import FILE_AND_LINE
-from firmhand.firmware.declarations import declaration_of, image_of, lines_with_code
+from firmhand.firmware.declarations import (
+    declaration_of,
+    declares_function,
+    image_of,
+    lines_with_code,
+    source_files,
+)
 from firmhand.firmware.peripherals.naming import register_name
 from firmhand.firmware.program import Place, Program
 from firmhand.firmware.symbols import Symbol
@@ -101,7 +107,10 @@ def find_symbol(
         matches, total, notes = _otherwise(subject, program, query) or (matches, total, notes)
     if total > len(matches):
         notes.append(f"and {total - len(matches):,} more: narrow the query, or raise `limit`.")
-    return Symbols(known.warning, matches, total, [*notes, *filter(None, [known.caveat])])
+    if known.caveat:  # otherwise the answer's last line tells of any damage
+        damage = program.damage_note and f" In it, {program.damage_note}."
+        notes.append(known.caveat + damage)
+    return Symbols(known.warning, matches, total, notes)
 
 
 _Matches = tuple[list[Found], int, list[str]]
@@ -146,12 +155,7 @@ def _by_line(program: Program, file: str, line: int, limit: int) -> _Matches:
         return found, len(addresses), _source(program, addresses[0])
     numbers = lines_with_code(program, file)
     if not numbers:
-        files = {
-            PurePosixPath(path).name
-            for image in program.images
-            for unit in image.debug.units
-            for path in unit.lines.files.values()
-        }
+        files = {PurePosixPath(path).name for path in source_files(program)}
         near = suggestion(file, files - {file}) if files else "It has no debug information."
         return [], 0, [printable(f"The ELF has no code from a file `{file}`. {near}".strip())]
     nearest = [*[n for n in numbers if n < line][-1:], *[n for n in numbers if n > line][:1]]
@@ -184,7 +188,7 @@ def _miss(program: Program, query: str) -> str:
         return (
             "The ELF is stripped: it has no symbols. Set `elf` to the file that the linker wrote."
         )
-    if any(any(image.debug.named(query, "subprogram")) for image in program.images):
+    if any(declares_function(image, query) for image in program.images):
         gone = "it was inlined wherever it is called, or dropped as unused"
         return f"`{printable(query)}` is in the source, but has no code of its own: {gone}."
     core = query.strip("*?").lower()

@@ -27,6 +27,7 @@ from firmhand.ops.registry import Result, operation
 
 MAX_TIMELINE_CHARACTERS = 16_000
 _SHOWN_OF_A_LINE = 400
+_FOLDED_RUN = 4
 
 _More = Literal["earlier", "later"] | None
 Since = Annotated[Count | None, doc("A cursor from an earlier result.")]
@@ -41,6 +42,19 @@ def quoted(event: Event) -> str:
     if event.kind == Kind.VALUE:
         return text
     return f"{event.source}: {text}"
+
+
+def folded(events: list[Event], lines: list[str]) -> list[str]:
+    """`lines` are those of the events. A run of one line of output is shown once."""
+    shown = []
+    pairs = zip(events, lines, strict=True)
+    for _, group in itertools.groupby(pairs, lambda pair: (pair[0].board, quoted(pair[0]))):
+        run = list(group)
+        if len(run) >= _FOLDED_RUN and run[0][0].kind in (Kind.LINE, Kind.PRINTED):
+            shown += [run[0][1], f"(and {len(run) - 1} times more, until {run[-1][0].clock})"]
+        else:
+            shown += [line for _, line in run]
+    return shown
 
 
 @dataclass(frozen=True)
@@ -64,7 +78,10 @@ class Timeline(Result):
             f"{event.clock} {f'~{back[position]} ' if position in back else ''}"
             f"{f'{event.board} ' if event.board in named else ''}{quoted(event)}"
             for position, event in enumerate(self.events)
-        ] or [f"Nothing matches. {self.note}".strip()]
+        ]
+        # A mark counts the lines above it, which must then all be there.
+        lines = lines if back else folded(self.events, lines)
+        lines = lines or [f"Nothing matches. {self.note}".strip()]
         if self.events and self.note:
             lines.append(self.note)
         if back:

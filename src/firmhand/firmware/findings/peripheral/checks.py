@@ -1,6 +1,7 @@
 """Peripherals that cannot work as they are set up."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from firmhand.firmware.findings.exam import Exam
 from firmhand.firmware.findings.peripheral.pins import pin_outcomes
@@ -110,10 +111,22 @@ def _clock_off(chip: Chip, unit: Unit, is_named: bool) -> Iterator[Outcome]:
         f"Set {label(gate)} before the first access to {unit.name}.",
         ("stuck_polling", "port_clock_off", "wrong_pin_mode"),
     )
-    if not reasons:
+    if not reasons and is_named and chip.code.is_complete and not _may_be_used(chip, unit):
+        yield replace(
+            finding,
+            likelihood=Likelihood.POSSIBLE,
+            summary=f"The clock of {unit.name} is off, and no code was found that uses it",
+            next_step="Check that its set-up is called. If its pins are driven by hand, or by "
+            "another peripheral, `capture` shows what they do.",
+        )
+    elif not reasons:
         yield from doubted(chip.exam, finding, _MAY_BE_MEANT, is_named=is_named)
     elif chip.lasts(lambda registers: registers.get(gate) == 0):
         yield finding
+
+
+def _may_be_used(chip: Chip, unit: Unit) -> bool:
+    return chip.code.uses(unit.span) or chip.code_may_clock(unit)
 
 
 def _is_missing(chip: Chip, unit: Unit, enable: Enable, registers: Registers) -> bool:

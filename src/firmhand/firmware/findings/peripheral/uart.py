@@ -71,7 +71,7 @@ def _baud(chip: Chip, unit: Unit, uart: Uart, is_named: bool) -> Iterator[Outcom
         return
     console_baud = exam.baud if _is_console(chip, unit) else None
     if rate.hz is None:
-        if exam.is_asked_for or is_named:
+        if is_named or (exam.is_asked_for and not exam.focus):
             text = f"{unit.name} runs at the crystal's frequency / {float(1 / rate.value):.6g}"
             if console_baud:
                 crystal = hertz(console_baud / float(rate.value))
@@ -83,7 +83,7 @@ def _baud(chip: Chip, unit: Unit, uart: Uart, is_named: bool) -> Iterator[Outcom
     nearest = min(rates, key=lambda each: abs(hz / each - 1))
     error = hz / nearest - 1
     if abs(error) <= _TOLERANCE:
-        if exam.is_asked_for or is_named:
+        if is_named or (exam.is_asked_for and not exam.focus):
             yield Fact(f"{runs}, {abs(error):.1%} from {nearest}.")
     elif chip.lasts(lambda registers: _rate(chip, unit, uart, registers) == rate):
         wanted = "the console is set to" if console_baud else "the nearest standard rate is"
