@@ -140,8 +140,8 @@ def _mode(job: Job, decoded: Decoded, lines: dict[str, Digital], selected: Windo
     if on_rise == asked.samples_on_rise:
         decoded.fault(
             f"Likely wrong mode: the data changes on the {'rising' if on_rise else 'falling'} "
-            f"clock edge, at which {asked} reads it, so a device may take other bits than those below. "
-            f"The edges show {remedy}"
+            f"clock edge, at which {asked} reads it, so a device may take other bits than those "
+            f"below. The edges show {remedy}"
         )
     elif cpol != asked.cpol:
         decoded.findings.append(
