@@ -63,6 +63,7 @@ def test_a_watchdog_is_suspected_where_the_flags_are_cleared(watchdog, gap_s, is
         ({"TIM3.CCER.CC1P": 1}, "high for 75% (CCR1 = 250, inverted by CCER.CC1P)"),
         ({"TIM3.CCMR1_Output.OC1M": 7}, "high for 75% (CCR1 = 250, PWM mode 2)"),
         ({"TIM3.CR1.CMS": 1, "TIM3.ARR": 1000}, "2000 (2 x ARR) = 0.5 kHz; CH1 is high for 25%"),
+        ({"RCC.APB2ENR.IOPAEN": 1, "GPIOA.CRL": 0x4B444444}, "CH1 on PA6 is high"),
         ({"RCC.CFGR.PPRE1": 5}, "TIM3 runs at 4 MHz"),
     ],
 )

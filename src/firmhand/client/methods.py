@@ -531,7 +531,7 @@ class BoardMethods(Device):
     def find_symbol(
         self, query: str | int, *, limit: int = 30, dump: FilePath | None = None, check: bool = True
     ) -> results.Symbols:
-        """Look up a function, variable, address or line in the ELF. Needs no board.
+        """Look up a function and its source, a variable, address or line. Needs no board.
 
         Args:
             query: A name, a glob (uart_*), an address or file.c:42.

@@ -15,7 +15,7 @@ from firmhand.model.text import count
 
 _CATCH_IT = (
     '`set_breakpoint` with on="fault" stops at a crash before the reset; otherwise `diagnose` with '
-    "halt=true, just before one is due, shows where it hangs."
+    "halt=true, while it runs, gives the call stack of whatever takes too long."
 )
 _KEEP_THE_FLAGS = (
     '`set_breakpoint` with on="reset" halts at the next one, before the firmware clears the reset '
@@ -46,13 +46,13 @@ def resets(exam: Exam) -> Iterator[Outcome]:
     if len(exam.resets) > 1:
         gap_s = statistics.median(a.seconds_ago - b.seconds_ago for a, b in pairwise(exam.resets))
         named = watchdog or next((c for c in causes if "software" in c.name.lower()), None)
-        by = f", by {named.name}" if named else ""
+        by, is_certain = f", by {named.name}" if named else "", len(exam.resets) > 2
         if suspect and gap_s >= _FASTEST_SHARE_OF_TIMEOUT * suspect.timeout_s:
-            by, flags = f", probably by {suspect.name}", suspect.evidence
+            by, flags, is_certain = f", probably by {suspect.name}", suspect.evidence, False
             by += " or by software" if _may_ask_for_reset(exam) else ""
         yield Finding(
             "reset_loop",
-            Likelihood.CERTAIN if len(exam.resets) > 2 else Likelihood.LIKELY,
+            Likelihood.CERTAIN if is_certain else Likelihood.LIKELY,
             f"The chip keeps resetting{by}",
             (f"{count(len(exam.resets), 'reset')} seen, {gap_s:.2g} s apart", *flags),
             step,

@@ -73,9 +73,13 @@ def capture(
     """Record and measure signals with a logic analyser, oscilloscope or spectrum analyser."""
     instrument = call.at(name, _can_record)
     if not _can_record(instrument):
+        analysers = [
+            n for n, each in call.bench.instruments.all.items() if each.config.kind == "sigrok"
+        ]
+        others = f" These can record: {', '.join(analysers)}." if analysers else ""
         raise bad_argument(
             f"{instrument.name} records no signal.",
-            "`read_instrument` gives a reading, and `monitor` logs one.",
+            f"`read_instrument` gives a reading, and `monitor` logs one.{others}",
         )
     if disarm:
         return _disarm(call, instrument)

@@ -235,6 +235,9 @@ class _Inquiry:
             merged, backtrace=found, notes=[f"While it is halted, {note}."] if note else []
         )
 
+    def _is_about_the_focus(self, fact: str) -> bool:
+        return bool(self._focus) and fact.upper().startswith((self._focus or "").upper())
+
     def _where_it_runs(self) -> str:
         if not self._samples:
             return (
@@ -257,13 +260,16 @@ class _Inquiry:
     ) -> Diagnosis:
         subject = self._subject
         history = [] if fault else _history(subject)
+        # What was asked about comes before where the core happens to be.
+        asked = [each for each in examined.facts if self._is_about_the_focus(each)]
+        facts = dict.fromkeys([*history, *asked, *(notes or []), *examined.facts])
         output = subject.last_output()[-_OUTPUT_LINES:]
         return Diagnosis(
             fault is not None,
             subject.firmware().warning,
             fault,
             examined.findings,
-            (*history, *(notes or []), *examined.facts),
+            tuple(facts),
             backtrace,
             examined.checked,
             examined.not_checked,

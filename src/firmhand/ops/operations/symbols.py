@@ -36,6 +36,7 @@ from firmhand.ops.subject import Subject
 MAX_LISTED = 500
 _DEFAULT_LISTED = 30
 _NEAR_NAMES = 8
+_BODY_LINES = 30
 _NAME_CHARACTERS = 160
 _WITH_OFFSET = re.compile(r".*\w\s*\+\s*\d\w*")
 
@@ -90,7 +91,7 @@ def find_symbol(
     *,
     limit: Annotated[int, Field(ge=1, le=MAX_LISTED)] = _DEFAULT_LISTED,
 ) -> Symbols:
-    """Look up a function, variable, address or line in the ELF. Needs no board."""
+    """Look up a function and its source, a variable, address or line. Needs no board."""
     known = subject.known_firmware()
     program, query = known.program, query.strip()
     if not program.files:
@@ -179,7 +180,23 @@ def _by_name(program: Program, query: str, limit: int) -> _Matches:
     if not symbols:
         return [], 0, [_miss(program, query)]
     symbols.sort(key=lambda symbol: (symbol.name, symbol.address))
-    return [_declared(program, symbol) for symbol in symbols[:limit]], len(symbols), []
+    found = [_declared(program, symbol) for symbol in symbols[:limit]]
+    is_one_function = len(symbols) == 1 and symbols[0].kind == "function"
+    return found, len(symbols), _body(program, symbols[0]) if is_one_function else []
+
+
+def _body(program: Program, function: Symbol) -> list[str]:
+    """Its source, as far as its braces close."""
+    head, lines, depth = declaration_of(program, function), [], 0
+    for number in range(head.line, head.line + _BODY_LINES) if head.line else ():
+        text = program.source_line(replace(head, line=number)).text
+        if text is None:
+            break
+        lines += [f"  {number}  {text}"] if text else []
+        depth += text.count("{") - text.count("}")
+        if "}" in text and depth <= 0:
+            return lines
+    return [*lines, f"  (the rest is in {printable(head.file or '')})"] if lines else []
 
 
 def _miss(program: Program, query: str) -> str:

@@ -49,6 +49,14 @@ def pin_outcomes(
         yield finding
 
 
+def pins_reached(chip: Chip, unit: Unit, name: str) -> list[Pin]:
+    """Those that are set up for one of its signals."""
+    signal = next((each for each in unit.kind.signals if each.name == name), None)
+    if not (signal and chip.family.ports and name in unit.instance.pins):
+        return []
+    return _Route(chip, chip.family.ports, unit, signal).fitting(chip.registers)
+
+
 def _disconnected(chip: Chip, unit: Unit, signal: str, field: str) -> Finding | None:
     if not chip.registers.get(field):
         return None
@@ -73,11 +81,12 @@ class _Route:
         self._pins = self._every if choice is None else self._parsed(texts[choice : choice + 1])
         self._readable = [pin for pin in self._pins if chip.is_clocked(chip.units[pin.port])]
 
+    def fitting(self, registers: Registers) -> list[Pin]:
+        return [pin for pin in self._readable if self._fits(registers, pin)]
+
     def finding(self) -> Finding | None:
         chip = self._chip
-        if not self._pins or not chip.lasts(
-            lambda r: not any(self._fits(r, p) for p in self._readable)
-        ):
+        if not self._pins or not chip.lasts(lambda registers: not self.fitting(registers)):
             return None
         choices = " or ".join(
             str(pin) if pin.function is None else f"{pin} (AF{pin.function})" for pin in self._pins

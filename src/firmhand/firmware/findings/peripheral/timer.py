@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from firmhand.firmware.findings.peripheral.pins import pins_reached
 from firmhand.firmware.findings.peripheral.scope import Chip, Unit
 from firmhand.firmware.findings.results import Fact
 from firmhand.firmware.vendors.clock_tree import ClockTree, hertz
@@ -44,4 +45,5 @@ def _duty(chip: Chip, unit: Unit, pwm: Pwm, counts: int) -> str | None:
         share, reasons = 1 - share, [*reasons, "PWM mode 2"]
     if is_inverted:
         share, reasons = 1 - share, [*reasons, f"inverted by {label(pwm.inverted)}"]
-    return f"; {pwm.name} is high for {100 * share:.3g}% ({', '.join(reasons)})"
+    pins = "".join(f" on {pin}" for pin in pins_reached(chip, unit, pwm.name)[:1])
+    return f"; {pwm.name}{pins} is high for {100 * share:.3g}% ({', '.join(reasons)})"

@@ -47,7 +47,7 @@ def failed_creations(exam: Exam, kernel: Kernel) -> Iterator[Outcome]:
                 "task_not_created",
                 Likelihood.POSSIBLE if may_have_run else Likelihood.LIKELY,
                 f"There is no task {as_name(each.name)}: the heap has no room for its stack of "
-                f"{each.stack_bytes:,} bytes",
+                f"{each.stack_bytes:,} bytes ({each.stack_bytes // 4:,} words) in one piece",
                 (f"{each.place} creates it", f"the heap has {audit.heap}"),
                 "Raise configTOTAL_HEAP_SIZE or shrink the stack, and check that call's result.",
             )
