@@ -70,8 +70,10 @@ class Diagnosis(Result):
 def _finding_lines(findings: tuple[Finding, ...]) -> list[str]:
     lines = []
     for number, finding in enumerate(findings[:_FINDINGS_SHOWN], 1):
+        causes = (n for n, each in enumerate(findings[:number], 1) if finding.code in each.explains)
+        follows = next((f"; it may only follow from {cause}" for cause in causes), "")
         lines += [
-            f"{number}. {finding.summary.removesuffix('.')} ({finding.likelihood})",
+            f"{number}. {finding.summary.removesuffix('.')} ({finding.likelihood}{follows})",
             f"   evidence: {'; '.join(finding.evidence)}" if finding.evidence else "",
             f"   next: {finding.next_step}",
         ]

@@ -84,7 +84,7 @@ class _Watch:
         if exam.is_asked_for:
             enabled = [n for n in sorted(self._first.enabled) if n >= scb.FIRST_INTERRUPT]
             listed = ", ".join(map(self._with_priority, enabled))
-            yield Fact(f"Enabled in the NVIC: {listed or 'no interrupt'}.")
+            yield Fact(f"Enabled in the NVIC: {listed or 'no interrupt'}. That leaves out SysTick.")
         if self._chip:
             yield from awaited_handlers(self._chip, self._nvic, self._first.enabled)
             yield from self._chip.unread()

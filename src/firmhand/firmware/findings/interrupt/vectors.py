@@ -63,13 +63,15 @@ def _wrong_table(exam: Exam, code: Code, nvic: Nvic, look: Look) -> Finding | No
         if is_handled and (exam.program.image_at(found) is image or forwards(code, found - 1)):
             continue
         handler = exam.program.place(meant & ~1).name
+        is_foreign = is_handled and exam.program.image_at(found) is not image
+        foreign = ": a bootloader's handler, which takes the RAM for its own" if is_foreign else ""
         return Finding(
             "wrong_vector_table",
             Likelihood.LIKELY,
             f"The vector table in use is not the image's, so {handler} is never called",
             (
                 f"VTOR = 0x{nvic.scb.vtor:08x}, and the image has its table at 0x{table:08x}",
-                f"{name_of(exam, number)} leads to 0x{found:08x}, not to 0x{meant:08x}",
+                f"{name_of(exam, number)} leads to 0x{found:08x}, not to 0x{meant:08x}{foreign}",
             ),
             f"Set SCB->VTOR to 0x{table:08x} at start-up; ST's SystemInit uses VECT_TAB_OFFSET.",
             # The other image's handlers take its RAM to be theirs.
