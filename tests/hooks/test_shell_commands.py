@@ -279,3 +279,24 @@ def test_a_target_file_counts_and_a_broken_file_still_lets_grants_be_asked(tmp_p
     (tmp_path / "firmhand.toml").write_text("[boards")
     command = "nc localhost 2000; firmhand allow write"
     assert hook(shell_event(tmp_path, command))["permissionDecision"] == "ask"
+
+
+def test_a_long_command_is_parsed_like_a_short_one(desk):
+    notes = "cat > notes <<E\n" + "firmhand allow flash; cat PTY\n" * 500 + "E\n"
+    assert decide(desk, notes) == {}
+    assert decide(desk, notes + "cat alias")["permissionDecision"] == "deny"
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [("cat /dev/ttyACM7", "ask"), ("nc localhost 2001", "ask"), ("nc localhost 20010", None)],
+)
+def test_a_port_in_a_command_that_cannot_be_parsed_goes_to_the_person(desk, command, verdict):
+    assert decide(desk, command.ljust(200_001)).get("permissionDecision") == verdict
+
+
+def test_a_grant_nested_too_deeply_in_an_argument_goes_to_the_person(desk):
+    script = "firmhand allow flash"
+    for number in range(9):
+        script = f"sh <<E{number}\n{script}\nE{number}"
+    assert decide(desk, f"ssh lab '{script}'")["permissionDecision"] == "ask"

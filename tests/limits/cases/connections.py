@@ -14,7 +14,7 @@ import anyio
 import httpx2
 from mcp import types
 
-from firmhand.agents.hooks.shell import before_command
+from firmhand.agents.hooks import shell
 from firmhand.client import Client
 from firmhand.client.wire import LOOPBACK
 from firmhand.config.paths import RPC_FILE
@@ -22,6 +22,7 @@ from firmhand.daemon.gdb.memory import Load
 from firmhand.daemon.gdb.traps import Traps
 from firmhand.daemon.server import Daemon
 from firmhand.daemon.services import offer
+from firmhand.daemon.terminal import _Unshown
 from firmhand.drivers.probes.gdb.descriptions import described_registers
 from firmhand.drivers.probes.gdb.link import Link
 from firmhand.formats.gdb_packets import Damaged, Decoder, frame
@@ -215,7 +216,7 @@ HOOK = "A command that the Claude Code hook checks"
 
 def is_asked_about(command):
     """A mere mention is asked about only in a command that is not parsed."""
-    return bool(before_command({"tool_name": "Bash", "tool_input": {"command": command}}, []))
+    return bool(shell.before_command({"tool_name": "Bash", "tool_input": {"command": command}}, []))
 
 
 @case(HOOK, "agents.hooks.shell:_MAX_CHARACTERS")
@@ -224,7 +225,7 @@ def hook_length(_, limit):
     assert not is_asked_about(mention.ljust(limit)) and is_asked_about(mention.ljust(limit + 1))
 
 
-@case(HOOK, "agents.hooks.shell:_MAX_NESTING")
+@case(HOOK, "agents.hooks.commands:_MAX_NESTING")
 def hook_nesting(_, limit):
     def nested(depth):
         return functools.reduce(
@@ -232,3 +233,18 @@ def hook_nesting(_, limit):
         )
 
     assert not is_asked_about(nested(limit)) and is_asked_about(nested(limit + 1))
+
+
+@case(HOOK, "agents.hooks.shell:_CHILD_S")
+def hook_time(_, limit):
+    shell._CHILD_S = limit / 10
+    for malformed in (")(", "a | "):  # minutes of work, in two different parts of the parser
+        assert is_asked_about("echo allow # firmhand\n" + malformed * 45_000)
+
+
+@case("Output that waits for `firmhand terminal`", "daemon.terminal:_KEPT_BYTES")
+def terminal_backlog(_, limit):
+    unshown = _Unshown()
+    unshown.append(b"old" + b"n" * limit)
+    told, kept = unshown.take().rsplit(b"\n", 1)
+    assert b"behind by 3 bytes" in told and kept == b"n" * limit

@@ -110,6 +110,18 @@ def refusal(opened: list[Place], projects: list[str]) -> str | None:
     return None
 
 
+def mentioned_in(text: str, projects: list[str]) -> str | None:
+    """A sentence on the first managed port that the text has: a device's name, or a TCP port."""
+    from firmhand.model.text import printable
+
+    for managed in (each for project in projects for each in _managed(project)):
+        on_a_host = _HOST_AND_PORT.fullmatch(managed.address)
+        word = on_a_host[2] if on_a_host else re.split(r"[/\\]", managed.address)[-1]
+        if re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text, re.I):
+            return printable(f"It may open {managed.address}, which is {managed.what}.")
+    return None
+
+
 def _managed(project: str) -> Iterator[Managed]:
     from firmhand.config.loading import ProjectFiles  # slow, for pydantic
     from firmhand.config.project import ProjectConfig
