@@ -239,6 +239,8 @@ SAVED_AS = {
     "ExtraPuTTY": _stamped("10:00:00:123 "),
     "ts": _stamped("May 01 10:00:00 "),
     "grabserial": _stamped("[1.000001 0.000200] "),
+    "minicom, then grabserial": _stamped("[1.000001 0.000200] [2024-05-01 10:00:00.123] "),
+    "grabserial, tio, then ts": _stamped("May 01 10:00:00 [10:00:00.123]  [1.000001 0.000200] "),
     "LAVA page": _stamped("  12 2024-05-01T10:00:00.123456  "),
     "LAVA records": _lava,
 }
