@@ -242,6 +242,45 @@ def test_a_pod_of_logic_lines_and_readings_that_are_missing(read):
     assert np.isnan(capture.analog[0].samples).tolist() == [True, True, False]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r\r\n"])
+@pytest.mark.parametrize(("row", "empty"), [("{}", ""), ("{}", '""'), ("{0},{0}", ",")])
+def test_without_times_an_empty_row_keeps_its_place(read, row, empty, end):
+    rows = [row.format(cell) if cell else empty for cell in ("V1", 1.5, "", "", 0.5, 2.5, "")]
+    capture = read(end.join(rows) + end)
+    assert capture.analog[0].samples == approx([1.5, np.nan, np.nan, 0.5, 2.5], nan_ok=True)
+    assert capture.notes == ("It has 2 empty rows, taken for missing samples.",)
+
+
+def test_an_empty_row_far_down_a_long_column(read):
+    samples = read("CH1\n" + "1.5\n0.5\n" * 50_000 + "\n2.5").analog[0].samples
+    assert np.flatnonzero(np.isnan(samples)).tolist() == [100_000]
+
+
+def test_what_may_be_a_first_sample_is_not_dropped_in_silence(read):
+    assert "`oops` was taken for a title" in read("Probe\noops\n1.5\n0.5\n").notes[0]
+    assert "above its first number" in read("CH1\n\n1.5\n0.5\n").notes[0]
+    assert not read("My bench\nCH1\n1.5\n0.5\n\n").notes
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Level (dBm),Frequency (MHz)\n-80,1\n-20,2\n-70,3\n",
+        "Level (dBm),Frequency (MHz)\n-70,3\n-20,2\n-80,1\n",
+        "Point,Frequency,Level (dBm)\n1,1e6,-80\n2,2e6,-20\n3,3e6,-70\n",
+        "Time,Freq (kHz),Level (dBm)\n5,1000,-80\n5,2000,-20\n5,3000,-70\n",
+    ],
+)
+def test_a_spectrums_frequencies_may_be_in_any_column(read, content):
+    [sweep] = read(content).spectra
+    assert sweep.frequencies_hz.tolist() == [1e6, 2e6, 3e6]
+    assert sweep.levels_dbm.tolist() == [-80, -20, -70]
+
+
+def test_a_frequency_that_is_logged_in_time_is_no_spectrum(read):
+    assert len(read("Time,Freq (Hz),Level (dBm)\n0,1,-80\n1,2,-20\n2,3,-70\n").analog) == 2
+
+
 def test_what_is_not_time_is_not_taken_for_it(read):
     assert read("X,CH1\nSequence,Volt\n0,1.5\n1,2.5\n2,0.5\n").rate_hz is None
     assert len(read("CH1,CH2\n0.5,1.5\n0.1,2.5\n0.7,0.5\n").analog) == 2
@@ -261,6 +300,9 @@ def test_what_is_not_time_is_not_taken_for_it(read):
         ("Time,CH1\n0,0,1,5\n0,1,2,5\n0,2,1,5\n", "more columns than"),
         ("Time,CH1\n(0.1),1.0\n0,2.0\n0.1,3.0\n", "only partly numbers"),
         ("Time,CH1\n0,1.0\n#REF!,2.0\n0.2,3.0\n", "`#REF!` on line 3"),
+        ("CH1\noops\n1.5\n0.5\n", "`oops` in its first row of samples"),
+        ("#N/A\n1.5\n0.5\n", "`#N/A` in its first row of samples"),
+        ("A,B\nN/A,1\n1.5,2\n0.5,1\n", "`N/A, 1` in its first row of samples"),
         (SIMULATED[:200], "unfinished VCD"),
         (SIMULATED + "#5\n", "goes back"),
         (SIMULATED + "1?\n", "no declared signal"),

@@ -4,6 +4,7 @@ import csv
 import math
 import re
 import unicodedata
+from array import array
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
@@ -73,7 +74,8 @@ class NumberReader:
         self._delimiter, self._thousands, self._places = delimiter, thousands, places
         self._lines_above = lines_above
         self._since_first = _clock()
-        self._filled = 0
+        self._filled = self._rows = 0
+        self.empty_rows = array("q")  # for each, the rows of numbers above it
 
     def read(self, piece: str) -> NDArray[np.float64]:
         """A row for each place."""
@@ -82,6 +84,7 @@ class NumberReader:
         is_doubtful = self._thousands not in ("", delimiter) and self._thousands in piece
         if not is_doubtful and (values := plain_numbers(pointed, delimiter, places)) is not None:
             self._lines_above += values.shape[1]
+            self._rows += values.shape[1]
             return values
         rows = None if is_doubtful else _loaded(pointed, delimiter, places)
         if rows is None:  # empty cells, hex, dates or a fault: this way names the line
@@ -89,14 +92,26 @@ class NumberReader:
             self._filled += piece.count("\n") * len(places) - len(piece)
             check_size(self._filled, MAX_FILLED_CELLS, "cells that its short rows leave out")
             rows = np.fromiter(self._each(piece), np.float64).reshape(-1, len(places))
+        else:
+            if places == [0] and len(rows) < piece.count("\n") + (not piece.endswith("\n")):
+                blank = np.flatnonzero([not line.strip() for line in _lines(piece)])
+                self.empty_rows.extend((self._rows + blank - np.arange(len(blank))).tolist())
+            self._rows += len(rows)
+        check_size(len(self.empty_rows), MAX_FILLED_CELLS, "empty rows")
         self._lines_above += piece.count("\n")
         return rows.T
 
     def _each(self, piece: str) -> Iterator[float]:
-        for line_number, line in enumerate(piece.split("\n"), self._lines_above + 1):
+        for line_number, line in enumerate(_lines(piece), self._lines_above + 1):
             row = split_row(line, self._delimiter)
             cells = [row[place] if place < len(row) else "" for place in self._places]
-            for cell in cells if any(cells) else ():
+            if not any(cells):
+                # A blank line is an empty cell only where there is a single column.
+                if (len(row) > 1 or self._places == [0]) and not is_comment(line):
+                    self.empty_rows.append(self._rows)
+                continue
+            self._rows += 1
+            for cell in cells:
                 value = number(cell) if cell else math.nan
                 if value is None and (value := self._since_first(cell)) is None:
                     raise Malformed(
@@ -109,6 +124,10 @@ class NumberReader:
                         f"thousands: {_UNGROUP}"
                     )
                 yield value
+
+
+def _lines(piece: str) -> list[str]:
+    return piece.removesuffix("\n").split("\n") if piece else []
 
 
 def _loaded(piece: str, delimiter: str, places: list[int]) -> NDArray[np.float64] | None:

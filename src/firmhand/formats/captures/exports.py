@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from firmhand.formats.captures import limits
 from firmhand.formats.captures.capture import Analog, Capture, Digital, Spectrum
+from firmhand.formats.captures.cells import MAX_FILLED_CELLS
 from firmhand.formats.captures.changes import from_levels, sampling_step
 from firmhand.formats.captures.headings import (
     Labelled,
+    doubted_title,
     empty_columns,
+    is_frequency,
     label,
     settings_of,
     stated_rate,
@@ -21,7 +24,7 @@ from firmhand.formats.captures.headings import (
 )
 from firmhand.formats.captures.limits import Malformed, check_size
 from firmhand.formats.captures.table import Pieces, Table, read_table
-from firmhand.model.text import clipped
+from firmhand.model.text import clipped, count
 
 _Times = NDArray[np.float64]
 _OVERLOAD = 1e30  # SCPI instruments write 9.9E37
@@ -48,15 +51,16 @@ def _capture_of(table: Table) -> Capture:
     notes: tuple[str, ...] = ()
     if columns[0].role == "channel" and len(columns) > 1 and _only_rises(columns[0]):
         columns[0], notes = _as_axis(columns[0])
-    axis = next((each for each in columns if each.role == "time"), columns[0])
-    channels = [each for each in columns if each.role == "channel"]
+    sweep = None if rate else _sweep_among(columns)
+    axis = sweep or next((each for each in columns if each.role == "time"), columns[0])
+    channels = [each for each in columns if each.role == "channel" and each is not sweep]
     if not channels:
         raise Malformed("has no column of samples")
     _check_pods(channels)
-    if axis.role == "frequency":
+    if sweep or axis.role == "frequency":
         return Capture(None, 0, spectra=tuple(_spectrum(axis, each) for each in channels))
     if axis.role == "channel":
-        return _sampled(channels, rate, stated_start(settings))
+        return _by_row(table, channels, rate, stated_start(settings))
     if not all(_same(axis, each) for each in columns if each.role == "time"):
         return _lists_side_by_side(columns)
     times = _times(axis)
@@ -83,6 +87,43 @@ def _as_axis(first: Labelled) -> tuple[Labelled, tuple[str, ...]]:
     return replace(first, role="time"), ("Its first column was taken for seconds.",)
 
 
+def _sweep_among(columns: list[Labelled]) -> Labelled | None:
+    """A later column of frequencies. Against times, or going to and fro, those are readings."""
+    if columns[0].role == "frequency" or not any(each.unit.startswith("dB") for each in columns):
+        return None
+    if any(each.role == "time" and np.ptp(each.column.values) for each in columns):
+        return None
+    for each in filter(is_frequency, columns):
+        steps = np.diff(each.column.values)
+        if steps.any() and ((steps >= 0).all() or (steps <= 0).all()):
+            return each
+    return None
+
+
+def _by_row(table: Table, channels: list[Labelled], rate: float | None, start_s: float) -> Capture:
+    """With no column of times, a row's place is its time, so an empty one must keep its place."""
+    notes = []
+    if title := doubted_title(table):
+        notes.append(f"`{title}` was taken for a title, not for a sample.")
+    length, spacing = len(channels[0].column.values), 0
+    if len(table.empty_rows) and length > 1:
+        between = np.bincount(table.empty_rows, minlength=length)[1:length]
+        spacing = int(between.min())  # some programs end every line twice
+        missing = np.repeat(np.arange(1, length), (between - spacing) // (spacing + 1))
+        check_size(len(missing) * len(channels), MAX_FILLED_CELLS, "empty cells")
+        if len(missing):
+            notes.append(f"It has {count(len(missing), 'empty row')}, taken for missing samples.")
+            channels = [_with_gaps(each, missing) for each in channels]
+    if table.empty_rows_above > spacing:
+        notes.append("What is empty above its first number was not counted as samples.")
+    return replace(_sampled(channels, rate, start_s), notes=tuple(notes))
+
+
+def _with_gaps(channel: Labelled, before: NDArray[np.int64]) -> Labelled:
+    values = np.insert(channel.column.values, before, np.nan)
+    return replace(channel, column=replace(channel.column, values=values))
+
+
 def _same(one: Labelled, other: Labelled) -> bool:
     return np.array_equal(one.column.values, other.column.values, equal_nan=True)
 
@@ -105,7 +146,8 @@ def _times(axis: Labelled, rows: slice | NDArray[np.bool_] = slice(None)) -> _Ti
 def _spectrum(axis: Labelled, levels: Labelled) -> Spectrum:
     if levels.unit != "dBm":
         raise Malformed("is a spectrum whose levels are not marked as dBm")
-    return Spectrum(levels.name, _times(axis), levels.column.values)
+    order = slice(None, None, -1 if axis.column.values[0] > axis.column.values[-1] else 1)
+    return Spectrum(levels.name, _times(axis, order), levels.column.values[order])
 
 
 def _is_logic(channel: Labelled) -> bool:

@@ -8,6 +8,7 @@ from typing import Literal
 from firmhand.formats.captures.cells import number
 from firmhand.formats.captures.limits import Malformed
 from firmhand.formats.captures.table import Column, Table
+from firmhand.model.text import clipped
 from firmhand.model.units import parse_quantity
 
 Role = Literal["time", "count", "frequency", "channel"]
@@ -28,6 +29,8 @@ _INTERVAL = ("sample interval", "sampling period", "increment", "tinc", "xinc")
 _RATE = ("samplerate", "sample rate", "sampling rate")
 _SETTING = re.compile(r"(?:[;# ]|META)*+([\w ]++)[=:] *+(\S.*)")
 _LONGEST_TITLE = 200  # in which a unit is looked for
+_USUAL_TITLE = re.compile(r"(?:ch|channel|d) ?\d+|voltage|current|amplitude|values?", re.IGNORECASE)
+_NO_READING = re.compile(r"#?n/a|#[a-z/0]+[!?]|null|ovld|overload|-{2,}", re.IGNORECASE)
 _START = ("start", "t0", "xorg")
 
 
@@ -128,6 +131,31 @@ def empty_columns(table: Table) -> list[str]:
         if name and place not in filled and "=" not in name
         if name.lower() not in (*_INTERVAL, *_RATE, *_START)
     ]
+
+
+def is_frequency(column: Labelled) -> bool:
+    is_named = re.fullmatch(_ROLES["frequency"], column.name, re.IGNORECASE)
+    return column.unit == "Hz" or bool(is_named and not column.unit)
+
+
+def doubted_title(table: Table) -> str | None:
+    """With no column of times, text in the first row of samples looks like a row of titles."""
+    above, last = [[], [], *table.heading][-2:]
+    if table.sigrok_channels or not last or last != _names_and_units(table)[0]:
+        return None
+    shown = clipped(", ".join(filter(None, last)), 60)
+    places = [column.place for column in table.columns]
+    may_be_titles = [place for place, cell in enumerate(above) if cell] == places
+    is_under_titles = may_be_titles and all(_is_surely_a_title(above[at]) for at in places)
+    if any(map(_NO_READING.fullmatch, last)) or (
+        is_under_titles and not any(map(_is_surely_a_title, last))
+    ):
+        raise Malformed(f"has `{shown}` in its first row of samples, not a number")
+    return shown if may_be_titles and not any(map(_is_surely_a_title, last)) else None
+
+
+def _is_surely_a_title(cell: str) -> bool:
+    return bool(_split_unit(cell)[1] or _USUAL_TITLE.fullmatch(cell))
 
 
 def _names_and_units(table: Table) -> tuple[list[str], list[str]]:

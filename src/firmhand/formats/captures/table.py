@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,8 @@ class Table:
     heading: list[list[str]]  # the rows above the numbers
     side_settings: dict[int, list[list[str]]]  # by the place of the column that follows them
     columns: list[Column]
+    empty_rows: NDArray[np.int64]  # for each among the numbers, how many rows of them are above it
+    empty_rows_above: int  # between the heading and the numbers
 
 
 def read_table(pieces: Pieces) -> Table:
@@ -83,7 +85,11 @@ def read_table(pieces: Pieces) -> Table:
         for place, column in zip(places, grown, strict=True)
         for texts in [[row[place] for row in body if place < len(row)]]
     ]
-    return Table(comments, channels, heading, side_settings, columns)
+    above = [row for row, line in zip(rows[:start], lines, strict=False) if not is_comment(line)]
+    gap = takewhile(lambda row: not any(row), reversed(above if heading else []))
+    empty_above = sum(len(row) > 1 or places == [0] for row in gap)
+    empty_rows = np.frombuffer(reader.empty_rows, np.int64)
+    return Table(comments, channels, heading, side_settings, columns, empty_rows, empty_above)
 
 
 def _delimiter(lines: list[str]) -> str:
