@@ -133,3 +133,9 @@ def test_patterns_prompts_and_a_reference_from_the_project_file(lab, save):
     data = lab.read_boot(path=log).data
     assert (data["state"], data["reference"]) == ("active", "good.log")
     assert [(crash["line"], crash["went_on"]) for crash in data["crashes"]] == [(16, True)]
+
+
+def test_a_long_list_of_unclassified_lines_keeps_its_end(lab):
+    (lab.folder / "boot.log").write_text(LOADER + "".join(f"step {n}\n" for n in range(300)))
+    text = lab.read_boot(path="boot.log", show="unclassified").text
+    assert "| step 299\n" in text and "| step 150\n" not in text

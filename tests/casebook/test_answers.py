@@ -26,6 +26,7 @@ def test_one_visit_to_a_running_board(thermostat):
 
     source = lab.find_symbol(query="TIM2_IRQHandler").text
     assert "if (++next_slot > WINDOW)" in source and "sensor_init" not in source
+    assert "static volatile int sample_ready;" in lab.find_symbol(query="sample_ready").text
     rest = re.search(r"main has \d+ more bytes: continue at (\w+)", lab.disassemble(at="main").text)
     whole = lab.disassemble(at="main", count=17).data["instructions"]
     assert int(rest[1], 16) == whole[-1]["address"]

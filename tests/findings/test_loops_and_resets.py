@@ -22,7 +22,7 @@ def outcomes(case, bug, *build):
 @pytest.mark.parametrize(
     ("case", "optimise", "code", "words"),
     [
-        ("waits_for_a_flag", "-O2", "never_read_again", "reads is_done only once"),
+        ("waits_for_a_flag", "-O2", "never_read_again", "is_done is 1 now"),
         ("counts_down", "-O0", "endless_loop", "`at >= 0` is always true"),
         ("counts_down", "-O2", "endless_loop", "`at >= 0` is always true"),
         ("checks_a_sensor", "-Os", "gave_up", "if (sensor_id != 0x58)"),

@@ -335,7 +335,7 @@ def test_a_users_dialect_wins_over_a_shipped_one(tmp_path):
         ("format = 1", "", "The key `format` is required"),
         ("format = 1", "format = 2", "needs a newer firmhand"),
         ("format = 1", "format = ", "not valid TOML"),
-        ("format = 1", "format = 1\n#" + "x" * 300_000, "larger than 256 KiB"),
+        ("format = 1", "format = 1\n#" + "x" * 300_000, "larger than the limit of 256 KiB"),
         ('"supply"', '"load"', "`kind` should be"),
         ("select =", "selcet =", "Unknown key `selcet`. Did you mean `select`?"),
         ('"INST:NSEL {n}"', '"OUTP CH{n},ON"', "`select` must only select a channel"),

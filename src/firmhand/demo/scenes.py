@@ -120,12 +120,7 @@ SCENES = {
         sim_options=("--board", "linux", "--kernel-arguments", "rdinit=/linuxrc"),
         steps=(
             Step("Make it happen.", "firmhand reset relay", "panic", fails=True),
-            Step("Ask why.", "firmhand diagnose", "could not mount"),
-            Step(
-                "This board runs from an initramfs, and should mount nothing. What was it told?",
-                "firmhand timeline --boot 0 --pattern '^Kernel command line'",
-                "rdinit=/linuxrc",
-            ),
+            Step("Ask why.", "firmhand diagnose", "lacks the program that rdinit= names"),
             Step(
                 "The update's boot script names /linuxrc, and this image has /init. Try that.",
                 "firmhand reset relay --into uboot",

@@ -9,7 +9,7 @@ from dataclasses import replace
 from firmhand.firmware.findings.exam import Exam
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, Outcome
 from firmhand.firmware.program import Activation, Place, Program
-from firmhand.firmware.thumb.code import Code
+from firmhand.firmware.thumb.code import Code, read_plain
 from firmhand.firmware.thumb.instruction import Instruction
 from firmhand.firmware.thumb.paths import walk_function
 from firmhand.model.text import printable
@@ -75,13 +75,18 @@ def _unread_flag(exam: Exam, loop: list[Instruction]) -> Finding | None:
     if not waits or any(map(_FOR_EVER.search, (line, *after))):
         return None
     named = (symbol for name in _NAME.findall(waits[1]) for symbol in program.symbols_named(name))
-    variables = ", ".join(dict.fromkeys(printable(s.name) for s in named if s.kind == "object"))
-    what = variables or "what it waits for"
+    variables = [each for each in dict.fromkeys(named) if each.kind == "object"]
+    what = ", ".join(printable(each.name) for each in variables) or "what it waits for"
+    values = (
+        f"{printable(each.name)} is {int.from_bytes(data, 'little')} now"
+        for each in variables
+        if each.size <= 4 and (data := read_plain(exam.memory, each.address, each.size))
+    )
     return Finding(
         "never_read_again",
         Likelihood.LIKELY,
         f"The core is stuck in {place}: the compiler reads {what} only once, as it is not volatile",
-        (line, f"the compiled loop, at 0x{loop[0].address:08x}, reads no memory and has no exit"),
+        (line, *values, f"the loop at 0x{loop[0].address:08x} reads no memory, and has no exit"),
         f"Declare {what} volatile, or atomic, since a handler or the hardware changes it.",
     )
 

@@ -36,6 +36,10 @@ _ROOT_ADVICE = (
     "Compare root= in the kernel command line with the partitions that the kernel found, and "
     "check that the drivers for the storage and the file system are built in or in the initramfs."
 )
+_NO_RDINIT = (
+    "The kernel looks for a root device only if the initramfs lacks the program that rdinit= "
+    "names: check that path."
+)
 _PANICS = (
     Cause(
         "no_root_filesystem",
@@ -116,7 +120,9 @@ _AFTER_STAGE = {
     "board's; adding earlycon shows the kernel's first words.",
     "kernel": "The driver after the last line is the suspect; initcall_debug in the kernel command "
     "line names it, and clk_ignore_unused rules out a clock that was switched off.",
-    "init": "Check that a getty runs on this console, and what the last service waits for.",
+    "init": "Check that a getty runs on this console (/etc/inittab), and what the last service "
+    "waits for. To look, `reset` into uboot and boot with init=/bin/sh added to the kernel's "
+    "arguments, or for an initramfs rdinit=.",
 }
 
 
@@ -163,7 +169,10 @@ def _of_crash(log: BootLog, crash: Crash, *, went_on: bool) -> Finding:
     if cause.code in ("no_root_filesystem", "no_init"):
         evidence += _command_line(log)
     summary = f"{cause.summary}{_init_status(crash.text)}, in boot {log.number}"
-    return Finding(cause.code, Likelihood.CERTAIN, summary, tuple(evidence), cause.next_step)
+    step = cause.next_step
+    if cause.code == "no_root_filesystem" and "rdinit=" in evidence[-1]:
+        step = _NO_RDINIT if "root=" not in evidence[-1] else f"{step} {_NO_RDINIT}"
+    return Finding(cause.code, Likelihood.CERTAIN, summary, tuple(evidence), step)
 
 
 def _init_status(text: str) -> str:

@@ -158,8 +158,9 @@ class LinuxInquiry:
             yield NotChecked("how it booted", "that was not heard; `reset` gives a whole boot")
         elif log.stages:
             last = log.stages[-1]
-            yield Fact(
-                f"Boot {log.number} reached the stage {last.name} after {last.time_s:.1f} s."
-            )
+            # Where we typed at the first prompt, the log has only a later one.
+            is_timed = last.name not in ("bootloader_prompt", "shell")
+            when = f" after {last.time_s:.1f} s" if is_timed else ""
+            yield Fact(f"Boot {log.number} reached the stage {last.name}{when}.")
         if log.warnings:
             yield Fact(boot_text.warnings_line(log.warnings))

@@ -131,12 +131,13 @@ class BootReport(Result):
         return lines + _rest(len(reports) - len(shown))
 
     def _unclassified_lines(self) -> list[str]:
-        shown = self.unclassified[:_SHOWN_ON_REQUEST]
-        lines = [f"{each.line:>6} {boot_text.quote(each.text)}" for each in shown]
-        advice = (
-            "`learn_boot` takes any of them as an anchor." if shown else "None is unclassified."
-        )
-        return [*lines, *_rest(self.unclassified_count - len(shown)), advice]
+        lines = [f"{each.line:>6} {boot_text.quote(each.text)}" for each in self.unclassified]
+        if not lines:
+            return ["None is unclassified."]
+        if (left_out := len(lines) - _SHOWN_ON_REQUEST) > 0:  # a boot goes wrong at its end
+            lines[_SHOWN_ON_REQUEST // 2 : -_SHOWN_ON_REQUEST // 2] = _rest(left_out)
+        unlisted = _rest(self.unclassified_count - len(self.unclassified))
+        return [*lines, *unlisted, "`learn_boot` takes any of them as an anchor."]
 
     def _difference_lines(self) -> list[str]:
         if not self.reference:

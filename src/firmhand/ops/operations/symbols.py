@@ -181,20 +181,19 @@ def _by_name(program: Program, query: str, limit: int) -> _Matches:
         return [], 0, [_miss(program, query)]
     symbols.sort(key=lambda symbol: (symbol.name, symbol.address))
     found = [_declared(program, symbol) for symbol in symbols[:limit]]
-    is_one_function = len(symbols) == 1 and symbols[0].kind == "function"
-    return found, len(symbols), _body(program, symbols[0]) if is_one_function else []
+    return found, len(symbols), _body(program, symbols[0]) if len(symbols) == 1 else []
 
 
-def _body(program: Program, function: Symbol) -> list[str]:
-    """Its source, as far as its braces close."""
-    head, lines, depth = declaration_of(program, function), [], 0
+def _body(program: Program, symbol: Symbol) -> list[str]:
+    """A function's source, as far as its braces close; a variable's first line."""
+    head, lines, depth = declaration_of(program, symbol), [], 0
     for number in range(head.line, head.line + _BODY_LINES) if head.line else ():
         text = program.source_line(replace(head, line=number)).text
         if text is None:
             break
         lines += [f"  {number}  {text}"] if text else []
         depth += text.count("{") - text.count("}")
-        if "}" in text and depth <= 0:
+        if symbol.kind != "function" or ("}" in text and depth <= 0):
             return lines
     return [*lines, f"  (the rest is in {printable(head.file or '')})"] if lines else []
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from firmhand.firmware.findings.exam import Exam
 from firmhand.firmware.findings.results import Fact, Finding, Likelihood, NotChecked, Outcome
@@ -24,7 +25,13 @@ def task_stacks(exam: Exam, kernel: Kernel) -> Iterator[Outcome]:
     # On a running core, a task may have been freed meanwhile, and its stack given to another.
     later = kernel.snapshot(exam.stop).tasks if findings else ()
     lasting = {(task.address, task.label) for task in later}
-    yield from (found for t, found in findings.items() if (t.address, t.label) in lasting)
+    for task, found in findings.items():
+        if (task.address, task.label) in lasting:
+            is_past = (stacks[task.address].free_now_bytes or 0) < 0
+            place = kernel.place(task, exam.stop) if is_past else None
+            yield (
+                replace(found, evidence=(*found.evidence, f"it is in {place}")) if place else found
+            )
     margins = {t.label: m for t in tasks if (m := stacks[t.address].never_used_bytes) is not None}
     if tasks and not margins:
         yield NotChecked(
