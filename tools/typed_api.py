@@ -12,9 +12,9 @@ from firmhand.ops.instruments.capturing import Searched
 from firmhand.ops.instruments.names import as_assignments
 from firmhand.ops.linux.flash import ToolFlashed, ToolPlanned
 from firmhand.ops.operations.capture import Armed
-from firmhand.ops.operations.console import Waited
 from firmhand.ops.operations.flash import BuiltAndFlashed, Flashed, Planned
 from firmhand.ops.registry import OPERATIONS
+from firmhand.ops.waits import Waited
 from tools.result_classes import ResultClasses, members
 
 _HEAD = '''\

@@ -178,6 +178,10 @@ class BoardConfig(Table):
         return or_kept(files)
 
     @property
+    def flashed_file(self) -> str | None:
+        return self.image or next(reversed(self.elf), None)
+
+    @property
     def has_probe(self) -> bool:
         """A board on a farm never falls back on a probe that is plugged in here."""
         return bool(self.probe or (self.chip and not self.place))

@@ -13,7 +13,7 @@ from firmhand.journal.store import Filter
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import NOTABLE, Event, Kind
 from firmhand.model.text import printable
-from firmhand.ops.operations.timeline import quoted
+from firmhand.ops.events import quoted
 
 _CHANGES_WAIT_S = 0.5
 _TURNS = (*NOTABLE, Kind.STATE, Kind.RUN, Kind.LINK)

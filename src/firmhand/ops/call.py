@@ -153,14 +153,7 @@ class Target:
         board = self.board
         board.place.check()
         if not self._attached:
-            board.check_not_released()
-            if not board.config.has_probe:
-                self._blame_place("probe")
-                raise FirmhandError(
-                    "no_probe",
-                    f"{board.name} has no `chip` or `probe` in firmhand.toml.",
-                    'Set them with `configure`; chip = "cortex_m" suits any core.',
-                )
+            self.require_probe()
             # Opening a local port can reset the board, so merely looking leaves it shut.
             board.listen(even_local=False)
             try:
@@ -176,6 +169,16 @@ class Target:
     def attached_probe(self) -> Probe | None:
         """If this call has the use of it already."""
         return self.board.mcu.link.probe if self._attached else None
+
+    def require_probe(self) -> None:
+        self.board.check_not_released()
+        if not self.board.config.has_probe:
+            self._blame_place("probe")
+            raise FirmhandError(
+                "no_probe",
+                f"{self.board.name} has no `chip` or `probe` in firmhand.toml.",
+                'Set them with `configure`; chip = "cortex_m" suits any core.',
+            )
 
     def require_console(self) -> Console:
         self.board.check_not_released()

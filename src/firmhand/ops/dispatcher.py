@@ -18,6 +18,7 @@ from firmhand.model.text import printable, suggestion
 from firmhand.ops import operations as operations  # importing them registers them
 from firmhand.ops.call import Call, Target, devices_of_instrument
 from firmhand.ops.jobs import Job, Jobs
+from firmhand.ops.mcu.attaching import identify
 from firmhand.ops.mcu.confirming import reads_confirmed
 from firmhand.ops.mcu.saved import Saved
 from firmhand.ops.news import News
@@ -137,7 +138,7 @@ class Dispatcher:
     def _refresh(self, operation: Operation) -> None:
         try:
             self.reconcile()
-            if self.bench.problem and operation.name == "configure":
+            if self.bench.problem and operation.edits_project:
                 raise copy.copy(self.bench.problem)
             self._policy.notice(self.bench.config)
         except FirmhandError:
@@ -200,7 +201,7 @@ class Dispatcher:
             with instrument.using("allow", Deadline(CALL_DEADLINE_S)):
                 devices = devices_of_instrument(instrument)
         else:
-            devices = operations.setup.identify(self.bench.board(board))
+            devices = identify(self.bench.board(board))
         return {"board": devices.board, "devices": devices.all}
 
     def finish(self) -> None:

@@ -47,6 +47,7 @@ class Operation:
     function: Callable[..., Result]
     effect: Effect
     works_without_project: bool
+    edits_project: bool  # so the last good settings cannot stand in for a broken file
     chooses_device: bool  # by `Call.on` or `Call.at`, though it takes no `Target`
     cli_only: bool  # for a person, and so no MCP tool
     groups: tuple[str, ...]
@@ -114,6 +115,7 @@ def operation(
     effect: Effect,
     *,
     works_without_project: bool = False,
+    edits_project: bool = False,
     chooses_device: bool = False,
     cli_only: bool = False,
     groups: tuple[str, ...] = GROUPS,
@@ -128,6 +130,7 @@ def operation(
             function,
             effect,
             works_without_project,
+            edits_project,
             chooses_device,
             cli_only,
             groups,

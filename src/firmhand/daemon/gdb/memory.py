@@ -7,6 +7,7 @@ from firmhand.formats.images import MAX_IMAGE_BYTES, Image
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError, Unreadable
 from firmhand.model.memory import Segment, Span, is_device
+from firmhand.ops.building.running import check_freshness
 from firmhand.ops.call import Target
 from firmhand.ops.mcu.flash_steps import (
     cautions,
@@ -16,8 +17,7 @@ from firmhand.ops.mcu.flash_steps import (
     write_image,
 )
 from firmhand.ops.mcu.reading import read_span
-from firmhand.ops.operations.build import check_freshness
-from firmhand.ops.operations.write import write as write_segment
+from firmhand.ops.mcu.writing import write_segment
 from firmhand.ops.subject import Live
 
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))

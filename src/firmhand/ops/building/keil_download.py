@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 from firmhand.bench.building import Build
-from firmhand.bench.flash import plan as flash_plan
-from firmhand.bench.flash.plan import FlashPlan
-from firmhand.bench.flash.rescue import Rescue
+from firmhand.bench.flash.plan import FlashPlan, read_flash, sectors_under
 from firmhand.bench.flash.writing import read_for_keeping
 from firmhand.formats.images import Image, read_image
 from firmhand.formats.keil.download import overreach
@@ -15,6 +13,7 @@ from firmhand.model.memory import ADDRESS_SPACE, Segment, Span, differences, mer
 from firmhand.model.probe import Ability
 from firmhand.model.text import count, printable
 from firmhand.ops.arguments import bad_argument
+from firmhand.ops.building.running import check_freshness, permit_build
 from firmhand.ops.call import Target
 from firmhand.ops.mcu.attaching import attach_to_control
 from firmhand.ops.mcu.flash_steps import (
@@ -24,7 +23,6 @@ from firmhand.ops.mcu.flash_steps import (
     why_unchecked,
     write_image,
 )
-from firmhand.ops.operations.build import check_freshness, permit_build
 from firmhand.ops.policy.request import Request
 
 _UNKNOWN_LAYOUT = ("inexact_chip", "no_flash_algorithm", "outside_flash")
@@ -110,7 +108,7 @@ def _plan(target: Target, image: Image) -> FlashPlan | None:
 def _sectors(target: Target, plan: FlashPlan) -> list[Span]:
     """UV4 erases them all, whether they differ or not."""
     memory_map = target.mcu.connection.memory_map
-    return sorted({s for span in plan.spans for s in flash_plan.sectors_under(span, memory_map)})
+    return sorted({s for span in plan.spans for s in sectors_under(span, memory_map)})
 
 
 def _save_neighbours(target: Target, plan: FlashPlan, sectors: list[Span]) -> None:
@@ -119,7 +117,7 @@ def _save_neighbours(target: Target, plan: FlashPlan, sectors: list[Span]) -> No
     known = [*plan.spans, *(segment.span for segment in plan.restored)]
     gaps = [gap for span in merged(sectors) for gap in span.without(known)]
     neighbours = read_for_keeping(mcu, gaps)
-    Rescue(target.call.bench.runtime, target.board.name).save([*plan.restored, *neighbours])
+    mcu.rescue.save([*plan.restored, *neighbours], mcu.connection.memory_map)
 
 
 def _run_uv4(target: Target, build: Build) -> None:
@@ -142,7 +140,7 @@ def _run_uv4(target: Target, build: Build) -> None:
 
 def _verify(target: Target, image: Image, wanted: tuple[Segment, ...]) -> None:
     mcu = target.mcu
-    found = flash_plan.read_flash(
+    found = read_flash(
         mcu.probe,
         mcu.connection.memory_map,
         [segment.span for segment in wanted],

@@ -14,10 +14,10 @@ from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.ops.call import Target, devices_of
 from firmhand.ops.linux.reset import BOOT_TIMEOUT_S, hard_method, restarter_for
-from firmhand.ops.operations.console import Waited, expectation, wait
 from firmhand.ops.policy.request import Request
 from firmhand.ops.registry import Result
 from firmhand.ops.switching import permit_switching, switch_of
+from firmhand.ops.waits import Waited, expectation, wait
 
 _OWN_RESTART_S = 5.0  # most tools restart the board, and a first boot should not be cut short
 

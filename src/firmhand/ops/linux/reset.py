@@ -13,7 +13,7 @@ from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
 from firmhand.model.events import Event
 from firmhand.model.text import count
 from firmhand.ops.call import Target
-from firmhand.ops.operations.timeline import quoted
+from firmhand.ops.events import quoted
 from firmhand.ops.registry import Result
 from firmhand.ops.switching import is_unpowered, permit_switching, switch_of
 

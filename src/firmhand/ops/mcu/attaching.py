@@ -1,9 +1,21 @@
-"""Attach through a back end that cannot do so without halting the core."""
+"""Attaching, where that changes the core and so is put to the policy first."""
 
+from firmhand.bench.board import Board
+from firmhand.bench.discovery import catalogue
+from firmhand.bench.mcu.probe_link import choose_probe
 from firmhand.model.effects import Effect
-from firmhand.ops.call import Target
-from firmhand.ops.operations.setup import identify
-from firmhand.ops.policy.request import Request
+from firmhand.ops.call import Target, devices_of
+from firmhand.ops.policy.request import Devices, Request
+
+
+def identify(board: Board) -> Devices:
+    """Which devices a board's settings mean, without attaching to it."""
+    config = board.config
+    if board.mcu.link.probe or not config.has_probe:
+        return devices_of(board)
+    with catalogue(config.backend) as backend:
+        probe = choose_probe(backend.find_probes(config.probe), config.probe)
+    return Devices(board.name, config, probe.id)
 
 
 def attach_to_control(target: Target) -> bool:

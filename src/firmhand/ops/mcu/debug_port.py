@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator
 
 from firmhand.bench.mcu.dap import Port, open_port
-from firmhand.model.errors import FirmhandError
 from firmhand.ops.call import Target
 from firmhand.ops.policy.request import Devices, Request
 
@@ -13,13 +12,7 @@ from firmhand.ops.policy.request import Devices, Request
 def debug_port(target: Target) -> Iterator[Port]:
     """Opening it changes nothing. Inside, use `target.mcu` only if it was attached before."""
     board = target.board
-    board.check_not_released()
-    if not board.config.has_probe:
-        raise FirmhandError(
-            "no_probe",
-            f"{board.name} has no `chip` or `probe` in firmhand.toml.",
-            "Set them with `configure`.",
-        )
+    target.require_probe()
     with open_port(target.lease(), board.name, board.config, target.call.bench.project) as port:
         yield port
 

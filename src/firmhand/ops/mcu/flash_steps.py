@@ -1,8 +1,7 @@
 """Plan a change to flash, word its question, and carry it out."""
 
-from firmhand.bench.flash import plan as flash_plan
-from firmhand.bench.flash import writing as flashing
-from firmhand.bench.flash.plan import FlashPlan
+from firmhand.bench.flash import writing
+from firmhand.bench.flash.plan import FlashPlan, fitted, flash_of, make_plan, place_in_flash
 from firmhand.bench.flash.rescue import Rescue
 from firmhand.firmware.vectors import BOOT_ADDRESSES, vector_table_problem
 from firmhand.formats.images import Image, read_image
@@ -20,8 +19,7 @@ _RANGES_LISTED = 6
 
 
 def project_image(target: Target, address: int | None, *, only_for_bin: bool = False) -> Image:
-    config = target.board.config
-    if name := config.image or next(reversed(config.elf), None):
+    if name := target.board.config.flashed_file:
         return read_image(
             target.call.bench.project / name, name, address, only_for_bin=only_for_bin
         )
@@ -39,18 +37,18 @@ def ranges_text(spans: list[Span]) -> str:
 
 def main_flash(connection: Connection, chip: str, memory: Memory | None) -> list[Span]:
     """Without UICR, OTP and option bytes. With `memory`, only as much as is really there."""
-    flash = flash_plan.flash_of(connection, chip)
+    flash = flash_of(connection, chip)
     declared = merged(region.span for region in flash if not sensitive_place(chip, [region.span]))
     if memory is None:
         return declared
-    return [flash_plan.fitted(span, memory, connection.memory_map) for span in declared]
+    return [fitted(span, memory, connection.memory_map) for span in declared]
 
 
 def plan_segments(target: Target, wanted: list[Segment], *, exact: bool = False) -> FlashPlan:
     """Unless `exact`, bytes are told apart only where `why_unchecked` asks about them."""
     mcu, call, chip = target.mcu, target.call, target.board.config.chip or ""
     start = application_start(call, target.board) or 0
-    return flash_plan.make_plan(
+    return make_plan(
         wanted,
         Rescue(call.bench.runtime, target.board.name),
         mcu.probe,
@@ -62,7 +60,7 @@ def plan_segments(target: Target, wanted: list[Segment], *, exact: bool = False)
 
 
 def plan_image(target: Target, image: Image, *, exact: bool = False) -> FlashPlan:
-    placed = flash_plan.place_in_flash(image, target.mcu.connection, target.board.config.chip)
+    placed = place_in_flash(image, target.mcu.connection, target.board.config.chip)
     return plan_segments(target, placed, exact=exact)
 
 
@@ -105,7 +103,7 @@ def cautions(target: Target, plan: FlashPlan) -> list[str]:
 
 def carry_out(target: Target, plan: FlashPlan) -> None:
     target.board.listen()
-    flashing.carry_out(
+    writing.carry_out(
         target.mcu, plan, Rescue(target.call.bench.runtime, target.board.name), target.call.report
     )
     target.call.changed = "Flash was written and read back."
@@ -113,7 +111,7 @@ def carry_out(target: Target, plan: FlashPlan) -> None:
 
 def leave_as_it_is(target: Target, plan: FlashPlan) -> None:
     """For a plan that changes nothing."""
-    flashing.settle(target.mcu, plan, Rescue(target.call.bench.runtime, target.board.name))
+    writing.settle(target.mcu, plan, Rescue(target.call.bench.runtime, target.board.name))
 
 
 def write_image(

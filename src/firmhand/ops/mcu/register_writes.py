@@ -12,12 +12,11 @@ from firmhand.model.text import printable, suggestion
 from firmhand.ops.arguments import bad_argument
 from firmhand.ops.call import Target
 from firmhand.ops.mcu.reading import why_silent
-from firmhand.ops.operations.write import write
+from firmhand.ops.mcu.writing import WIDEST_ACCESS_BYTES, write_segment
 from firmhand.ops.subject import Live
 
 _NOT_KEPT = "It is locked or unclocked, or the hardware or the firmware has changed it since."
 _CHOICES_NAMED = 24
-_WIDEST_ACCESS_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,9 @@ def write_register(live: Live, named: Named, value: int) -> RegisterWritten:
         )
     length = register.span.length
     data = content.to_bytes(length, "little")
-    write(target, Segment(register.address, data), min(length, _WIDEST_ACCESS_BYTES), str(named))
+    write_segment(
+        target, Segment(register.address, data), min(length, WIDEST_ACCESS_BYTES), str(named)
+    )
     wrote = f"wrote {decoding.word(register, content)} to 0x{register.address:08x}"
     after = _read_back(target, peripherals, named) if can_look else None
     if before is None or after is None or (field and field.access in WRITE_ONLY_ACCESSES):

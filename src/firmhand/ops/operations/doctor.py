@@ -34,7 +34,7 @@ from firmhand.ops.checking import (
     check_elf_files,
     run_check,
 )
-from firmhand.ops.host import needs as host_needs
+from firmhand.ops.host import needs
 from firmhand.ops.host.serial_ports import HostSetup, write_host_setup
 from firmhand.ops.mcu.chips import check_chip
 from firmhand.ops.places import check_place
@@ -74,19 +74,19 @@ def doctor(
 
 def _host_checks(call: Call) -> Iterator[Check]:
     for probe in find_closed_probes():
-        yield as_check("usb", host_needs.closed_probe(probe), is_needed=False)
+        yield as_check("usb", needs.closed_probe(probe), is_needed=False)
     consoles = {board.console_identity for board in call.bench.config.boards.values()}
     for port in find_ports():
         try:
             if port.usb and port.device not in consoles:
-                host_needs.check_port_access(port.device)
+                needs.check_port_access(port.device)
         except FirmhandError as error:
             yield as_check("port", error, is_needed=False)
     yield run_check("sigrok-cli", find_sigrok, is_needed=False)
     yield run_check("plots", _plots, is_needed=False)
     for name in CLIENTS:
         try:
-            if detail := host_needs.check_client(call.bench.project, name):
+            if detail := needs.check_client(call.bench.project, name):
                 yield Check(name, "ok", detail)
         except FirmhandError as error:
             yield as_check(name, error, is_needed=True)
@@ -144,13 +144,13 @@ def _board_checks(call: Call, board: Board) -> Iterator[Check]:
         return detail
 
     def build(settings: BuildConfig) -> str:
-        if tools := host_needs.find_build_tools(call.bench.project, settings):
+        if tools := needs.find_build_tools(call.bench.project, settings):
             return ", ".join(tools)
         raise Skipped("what its command needs is found out by `build_project`")
 
     def probe() -> str:
         if config.backend == "probe-rs":
-            host_needs.find_program("probe-rs")
+            needs.find_program("probe-rs")
         with catalogue(config.backend) as backend:
             found = choose_probe(backend.find_probes(config.probe), config.probe)
         if config.backend == "gdb":
@@ -180,7 +180,7 @@ def _console_exists(board: Board) -> str:
     listed = console.address.lower() in (port.device.lower() for port in find_ports())
     if os.access(console.address, os.R_OK | os.W_OK) or (listed and "/" not in console.address):
         return f"{console.address} is there"
-    host_needs.check_port_access(console.address)
+    needs.check_port_access(console.address)
     raise FirmhandError(
         "console_unavailable", f"{console.address} does not exist.", "`discover` lists the ports."
     )

@@ -1,54 +1,42 @@
-"""plan_flash, program_flash and erase_flash"""
+"""plan_flash and program_flash"""
 
 import time
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from firmhand.bench.flash import plan as flash_plan
 from firmhand.config.flasher import Part
 from firmhand.config.values import AnyCase
-from firmhand.firmware.vectors import vector_table_problem
 from firmhand.formats.images import Image, read_image
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
-from firmhand.model.groups import BOARDS, MCU
+from firmhand.model.groups import BOARDS
 from firmhand.model.memory import Segment, Span, merged
 from firmhand.model.text import count
 from firmhand.ops.arguments import (
-    AT,
     Address,
     HexBytes,
-    Length,
-    Location,
     PathText,
     Seconds,
     bad_argument,
     doc,
 )
 from firmhand.ops.building.keil_download import Written, download
+from firmhand.ops.building.running import Built, built_for_flashing, check_freshness
 from firmhand.ops.call import Target, devices_of
 from firmhand.ops.linux.flash import ToolFlashed, ToolPlanned, flash_with_tool, plan_with_tool
 from firmhand.ops.mcu.attaching import attach_to_control
 from firmhand.ops.mcu.flash_steps import (
-    carry_out,
     cautions,
-    flash_request,
     image_request,
-    leave_as_it_is,
-    main_flash,
     plan_image,
-    plan_segments,
     project_image,
     ranges_text,
     why_unchecked,
     write_image,
 )
-from firmhand.ops.mcu.locations import locate
-from firmhand.ops.operations.build import Built, built_for_flashing, check_freshness
-from firmhand.ops.operations.console import Expect, Waited, expectation, wait
 from firmhand.ops.operations.diagnosis import Diagnosis, diagnose_crash
 from firmhand.ops.registry import Result, operation
-from firmhand.ops.subject import Live
+from firmhand.ops.waits import Expect, Waited, expectation, wait
 
 ImagePath = Annotated[PathText | None, doc("ELF, HEX, S-record or BIN. Default: the board's.")]
 InlineBytes = Annotated[HexBytes | None, doc("Bytes, in place of `image`.")]
@@ -229,10 +217,9 @@ def _flash_ourselves(
 
 
 def _freshness(target: Target, path: str | None, *, refuse: bool) -> list[str]:
-    config = target.board.config
     if path is not None:
         return check_freshness(target, target.call.path(path), refuse=refuse)
-    name = config.image or next(reversed(config.elf), None)
+    name = target.board.config.flashed_file
     return check_freshness(target, target.call.bench.project / name, refuse=refuse) if name else []
 
 
@@ -266,59 +253,3 @@ def _flash(
         waited,
         diagnosis,
     )
-
-
-@dataclass(frozen=True)
-class Erased(Result):
-    ranges: list[Span]
-    sectors_erased: int
-    kept_bytes: int
-
-    def text(self) -> str:
-        if not self.sectors_erased:
-            return f"{ranges_text(self.ranges)} is blank already; nothing was changed."
-        kept = f", keeping their other {self.kept_bytes:,} bytes" if self.kept_bytes else ""
-        return (
-            f"Erased {ranges_text(self.ranges)}: {count(self.sectors_erased, 'sector')} held "
-            f"data{kept}. Read back."
-        )
-
-
-@operation(Effect.FLASH, groups=MCU)
-def erase_flash(
-    target: Target,
-    at: Annotated[Location | None, AT] = None,
-    length: Annotated[Length | None, doc("In bytes.")] = None,
-    *,
-    all: Annotated[bool, doc("All flash but UICR, OTP and option bytes.")] = False,
-) -> Erased:
-    """Erase exactly this range of flash. The firmware restarts."""
-    if (at is None or length is None) != all or (all and (at or length)):
-        raise bad_argument(
-            "Give both `at` and `length`, or else `all` alone.",
-            "A missing range never means everything.",
-        )
-    attach_to_control(target)
-    chip = target.board.config.chip or ""
-    flash = flash_plan.flash_of(target.mcu.connection, chip)
-    mcu = target.mcu
-    main = main_flash(mcu.connection, chip, mcu.probe)
-    spans = [locate(Live(target), at, to_change=True).span(length)] if at and length else main
-    plan = plan_segments(
-        target, [part for span in spans for part in flash_plan.erased(span, flash)]
-    )
-    touched = [
-        s for span in spans for s in flash_plan.sectors_under(span, mcu.connection.memory_map)
-    ]
-    whole = not any(rest for span in main for rest in span.without(touched))
-    why = "it erases the whole chip" if whole else why_unchecked(target, plan)
-    target.permit(flash_request(f"erase {ranges_text(spans)}", plan, why))
-    if plan.sectors:
-        was_running = target.mcu.state is not None and target.mcu.state.run != "halted"
-        carry_out(target, plan)
-        still_boots = not vector_table_problem(target.mcu.probe.read(main[0].start, 8))
-        if was_running and still_boots:
-            target.run_from_reset()
-    else:
-        leave_as_it_is(target, plan)
-    return Erased(spans, len(plan.sectors), sum(span.length for span in plan.neighbours))

@@ -12,8 +12,7 @@ from firmhand.model.text import in_quotes
 from firmhand.ops.arguments import bad_argument, doc
 from firmhand.ops.call import Call, Target
 from firmhand.ops.linux.typing_at import find_state
-from firmhand.ops.mcu.attaching import attach_to_control
-from firmhand.ops.operations.setup import identify
+from firmhand.ops.mcu.attaching import attach_to_control, identify
 from firmhand.ops.places import take_place
 from firmhand.ops.policy.request import Request
 from firmhand.ops.registry import BoardName, Result, operation

@@ -19,10 +19,10 @@ from firmhand.model.probe import Ability
 from firmhand.model.text import printable, suggestion
 from firmhand.ops.arguments import Length, PathText, Quantity, bad_argument, doc
 from firmhand.ops.call import Call, Target
+from firmhand.ops.events import quoted
 from firmhand.ops.instruments import monitoring as instrument_monitoring
 from firmhand.ops.mcu import monitoring
 from firmhand.ops.mcu.viewpoint import require_elf
-from firmhand.ops.operations.timeline import quoted
 from firmhand.ops.operations.values import Expression
 from firmhand.ops.registry import BoardName, Result, operation
 from firmhand.ops.subject import Live

@@ -21,11 +21,11 @@ from firmhand.ops.arguments import (
     exactly_one,
 )
 from firmhand.ops.call import Target
+from firmhand.ops.events import quoted
 from firmhand.ops.linux.typing_at import permit_text
 from firmhand.ops.mcu import monitoring
-from firmhand.ops.operations.console import Expect, Waited, expectation, old_output, wait
-from firmhand.ops.operations.timeline import quoted
 from firmhand.ops.registry import Result, operation
+from firmhand.ops.waits import Expect, Waited, expectation, old_output, wait
 
 MAX_SENT_BYTES = 65_536
 _REPLY_S = 0.3

@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from firmhand.bench.board import Board
-from firmhand.bench.discovery import catalogue
-from firmhand.bench.mcu.probe_link import choose_probe
 from firmhand.bench.svds import read_svd_file
 from firmhand.config.editing import as_toml, update_entry
 from firmhand.config.paths import PROJECT_FILE
@@ -17,22 +14,11 @@ from firmhand.model.probe import GENERIC_CHIP, Backend
 from firmhand.model.text import count, printable
 from firmhand.ops.arguments import Count, Length, bad_argument, doc
 from firmhand.ops.building.settings import build_settings, is_a_new_device, keil_notes
-from firmhand.ops.call import Call, application_start, devices_of
+from firmhand.ops.call import Call, application_start
 from firmhand.ops.mcu.chips import ChipName, chip_settings, look_up
-from firmhand.ops.policy.request import Devices
 from firmhand.ops.registry import Result, operation
 
 _FIRST_BOARD = "main"
-
-
-def identify(board: Board) -> Devices:
-    """Which devices a board's settings mean, without attaching to it."""
-    config = board.config
-    if board.mcu.link.probe or not config.has_probe:
-        return devices_of(board)
-    with catalogue(config.backend) as backend:
-        probe = choose_probe(backend.find_probes(config.probe), config.probe)
-    return Devices(board.name, config, probe.id)
 
 
 @dataclass(frozen=True)
@@ -55,7 +41,7 @@ class Configured(Result):
         return "\n".join([f"Saved {self.board} in {PROJECT_FILE}: {settings}", *self.notes])
 
 
-@operation(Effect.CONTROL)
+@operation(Effect.CONTROL, edits_project=True)
 def configure(
     call: Call,
     board: Annotated[str | None, doc("A new name adds a board.")] = None,

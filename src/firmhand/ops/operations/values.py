@@ -35,7 +35,7 @@ from firmhand.ops.mcu.reading import unguarded_warning
 from firmhand.ops.mcu.register_writes import not_a_value, value_named, write_register
 from firmhand.ops.mcu.tasks import TaskName
 from firmhand.ops.mcu.viewpoint import Viewpoint, require_elf
-from firmhand.ops.operations.write import write
+from firmhand.ops.mcu.writing import write_segment
 from firmhand.ops.policy.request import Request
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live, Subject
@@ -271,4 +271,4 @@ def _store(target: Target, piece: Piece, bits: int) -> bool:
         old = int.from_bytes(mcu.probe.read(span.start, span.length), "little")
         old = writes.bytes_at_rest(_registers_in(target, span), span, old)
     data = merged(old, piece.offset_bits - 8 * span.start).to_bytes(span.length, "little")
-    return write(target, Segment(span.start, data)).ok
+    return write_segment(target, Segment(span.start, data)).ok

@@ -13,10 +13,9 @@ from firmhand.config.project import ProjectConfig, UserConfig, load
 from firmhand.model.effects import ACTUATORS, Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
-from firmhand.ops.policy.request import Caller, Devices, Request
+from firmhand.ops.policy.request import ASKED_ONCE, Caller, Devices, Request
 
 _OPEN_QUESTIONS = 64
-_ASKED_ONCE = (Effect.WRITE.value, Effect.FLASH.value)
 _EXAMPLE_PERIOD = "15m"
 
 
@@ -108,7 +107,7 @@ class Policy:
                 self._answered |= {
                     (right, each)
                     for right in missing
-                    if right in _ASKED_ONCE
+                    if right in ASKED_ONCE
                     for each in devices.all
                 }
 
@@ -118,10 +117,7 @@ class Policy:
             return
         with self._lock:
             self._check_limits(Request(Effect.HOST, f"run {_listed(texts)}"), devices, caller)
-            accepted = programs.read_programs(self._project)
-            known = {text for _, text in accepted}
-            new = [text for text in dict.fromkeys(texts) if text not in known]
-            if new and Effect.HOST not in caller.allowed:
+            if new := self._unaccepted(texts, caller):
                 self._ask(
                     caller,
                     f"The project file has firmhand run {_listed(new)} for {devices.board}, with "
@@ -130,6 +126,7 @@ class Policy:
                     "`host`, which only a person can grant.",
                     f"firmhand allow host --board {_quoted(devices.board)}",
                 )
+                accepted = programs.read_programs(self._project)
                 programs.write_programs(
                     self._project, [*accepted, *((devices.board, text) for text in new)]
                 )
@@ -138,15 +135,20 @@ class Policy:
         """Whether `check_programs` would pass with no question."""
         if not texts:
             return True
-        denied = {*load(UserConfig, user_file()).deny, *self.limits(devices).deny}
+        is_denied = Effect.HOST in (_users_limits() | self.limits(devices)).deny
+        return not is_denied and not self._unaccepted(texts, caller)
+
+    def _unaccepted(self, texts: list[str], caller: Caller) -> list[str]:
+        if Effect.HOST in caller.allowed:
+            return []
         known = {text for _, text in programs.read_programs(self._project)}
-        return Effect.HOST not in denied and (Effect.HOST in caller.allowed or known >= set(texts))
+        return [text for text in dict.fromkeys(texts) if text not in known]
 
     def _stated(self, devices: Devices | None) -> Limits:
         return _limits(grants.restrictions_of(self._config), devices)
 
     def _check_limits(self, request: Request, devices: Devices | None, caller: Caller) -> None:
-        user = Limits(deny=frozenset(load(UserConfig, user_file()).deny))
+        user = _users_limits()
         for limits, file in ((user, user_file()), (self._stated(devices), PROJECT_FILE)):
             if refusal := _refusal(request, limits, str(file)):
                 raise refusal
@@ -174,7 +176,7 @@ class Policy:
         caller: Caller,
     ) -> None:
         board = devices.board
-        once = [right for right in rights if right in _ASKED_ONCE]
+        once = [right for right in rights if right in ASKED_ONCE]
         cautions = {
             Effect.UNCHECKED.value: "This may be irreversible.",
             ACTUATORS: f"{'It powers a board that' if devices.address else 'This board'} drives "
@@ -213,6 +215,10 @@ class Policy:
             f"Ask your user to run `{command}` in a terminal in {self._project}, then call again.",
             details={"question": question, "token": token},
         )
+
+
+def _users_limits() -> Limits:
+    return Limits(deny=frozenset(load(UserConfig, user_file()).deny))
 
 
 def _listed(texts: list[str]) -> str:

@@ -8,6 +8,8 @@ from firmhand.config.project import BoardConfig
 from firmhand.model.effects import Effect
 from firmhand.model.memory import Span
 
+ASKED_ONCE = (Effect.WRITE, Effect.FLASH)  # a yes to these holds until the daemon exits
+
 
 @dataclass(frozen=True)
 class Caller:

@@ -9,11 +9,10 @@ from firmhand.model.effects import ACTUATORS, Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import count
 from firmhand.ops.call import Target
-from firmhand.ops.policy.request import Devices, Request
+from firmhand.ops.policy.request import ASKED_ONCE, Devices, Request
 from firmhand.ops.scripts.intent import Planned, highest
 
 _STEPS_IN_QUESTION = 20
-_ASKED_ONCE = (Effect.WRITE, Effect.FLASH)
 
 
 def step_request(planned: Planned) -> Request:
@@ -75,14 +74,14 @@ def _request(action: str, plan: Sequence[Planned]) -> Request:
         for each in requests
         if each.effect is not Effect.UNCHECKED
         for effect in each.also
-        if effect in _ASKED_ONCE
+        if effect in ASKED_ONCE
     }
     return Request(
         highest([each.effect for each in requests]),
         action,
         tuple(span for each in requests for span in each.spans),
         also=frozenset(effect for each in requests for effect in each.also),
-        besides=tuple(effect for effect in _ASKED_ONCE if effect in needed),
+        besides=tuple(effect for effect in ASKED_ONCE if effect in needed),
     )
 
 

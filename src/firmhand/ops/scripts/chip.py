@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from firmhand.bench.flash import plan as flash_plan
+from firmhand.bench.flash.plan import erased, flash_of, place_in_flash, sectors_under
 from firmhand.formats.images import Image
 from firmhand.formats.scripts.steps import Erase, EraseSectors
 from firmhand.model.errors import FirmhandError
@@ -14,9 +14,8 @@ from firmhand.model.probe import Connection, ProbeInfo
 from firmhand.model.target import Memory
 from firmhand.ops.arguments import bad_argument
 from firmhand.ops.mcu.flash_steps import main_flash
-from firmhand.ops.policy.sensitive import sensitive_place
+from firmhand.ops.policy.sensitive import CODE_SPACE, sensitive_place
 
-_CODE_SPACE_END = 0x2000_0000
 _STM32F1_BANK_BYTES = 512 << 10
 
 
@@ -48,13 +47,13 @@ class Chip:
 
     def is_flash(self, span: Span) -> bool:
         if self.guesses:
-            return span.start < _CODE_SPACE_END
+            return span.start in CODE_SPACE
         return any(region.span.overlap(span) for region in self.memory_map.of_kind("flash"))
 
     def in_flash(self, image: Image) -> list[Segment]:
         if self.guesses:
             return list(image.segments)
-        return flash_plan.place_in_flash(image, self.connection, self.name)
+        return place_in_flash(image, self.connection, self.name)
 
     def split(self, image: Image, *, flash_only: bool) -> tuple[list[Segment], list[Segment]]:
         """What is to be flashed, and what is to be written."""
@@ -67,8 +66,8 @@ class Chip:
     def blank(self, spans: Sequence[Span]) -> list[Segment]:
         if self.guesses:
             return [Segment(span.start, bytes(span.length)) for span in spans]
-        flash = flash_plan.flash_of(self.connection, self.name)
-        return [part for span in spans for part in flash_plan.erased(span, flash)]
+        flash = flash_of(self.connection, self.name)
+        return [part for span in spans for part in erased(span, flash)]
 
     def check_writable(self, span: Span) -> None:
         if self.place([span]):
@@ -79,7 +78,7 @@ class Chip:
     def sectors(self, spans: Sequence[Span]) -> list[Span]:
         if self.guesses:
             return list(spans)
-        return [s for span in spans for s in flash_plan.sectors_under(span, self.memory_map)]
+        return [s for span in spans for s in sectors_under(span, self.memory_map)]
 
     def erased_by(self, action: Erase | EraseSectors) -> list[Span]:
         """Empty where that takes a map which is not known."""

@@ -15,6 +15,7 @@ from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import ADDRESS_SPACE, Segment, Span, differences, is_device, merged
 from firmhand.model.target import GENERAL_REGISTERS, SPECIAL_REGISTERS
 from firmhand.model.text import count, printable
+from firmhand.ops.building.running import check_freshness
 from firmhand.ops.call import Target, devices_of
 from firmhand.ops.mcu.debug_port import debug_port
 from firmhand.ops.mcu.flash_steps import (
@@ -26,10 +27,9 @@ from firmhand.ops.mcu.flash_steps import (
     write_image,
 )
 from firmhand.ops.mcu.reading import read_span
+from firmhand.ops.mcu.writing import WIDEST_ACCESS_BYTES, write_segment
 from firmhand.ops.operations import run
-from firmhand.ops.operations.build import check_freshness
 from firmhand.ops.operations.memory import read_memory
-from firmhand.ops.operations.write import write
 from firmhand.ops.scripts.chip import Chip
 from firmhand.ops.scripts.files import Files
 from firmhand.ops.scripts.intent import Intent
@@ -38,7 +38,6 @@ from firmhand.ops.subject import Live
 NEEDS_NO_CORE = steps.Setting | steps.Echo | steps.Sleep | steps.Quit | steps.DapAccess
 _SELECT_INDEX = DP_SELECT // 4
 _REGISTERS_IN_ROW = 6
-_WIDEST_ACCESS_BYTES = 4
 
 
 class Runner:
@@ -178,7 +177,7 @@ class Runner:
             segment = Segment(action.span.start, action.data)
             if intent.is_flash or (chip.is_flash(segment.span) and not chip.place([segment.span])):
                 return self._flash(chip.in_flash(Image("the write", (segment,))), intent)
-            width = min(len(action.unit), _WIDEST_ACCESS_BYTES)
+            width = min(len(action.unit), WIDEST_ACCESS_BYTES)
             return self._write(segment, intent, None if segment.start % width else width)
         if not isinstance(action, steps.Load):
             return self._flash(chip.blank(chip.erased_by(action)), intent, is_erase=True)
@@ -192,7 +191,7 @@ class Runner:
 
     def _write(self, segment: Segment, intent: Intent, width: int | None = None) -> list[str]:
         mcu = self._target.mcu
-        result = write(self._target, segment, width)
+        result = write_segment(self._target, segment, width)
         if intent.effect is Effect.UNCHECKED:
             mcu.memory_changed([Span(0, ADDRESS_SPACE)])
         elif not is_device(segment.start):
