@@ -275,6 +275,11 @@ def test_the_kernels_log_alone(stamp):
     assert [(crash.line, crash.function) for crash in boot.crashes] == [(7, "sensor_probe")]
 
 
+def test_a_time_that_the_board_prints_is_not_the_hosts():
+    (boot,) = boots_in("[10:00:00.0] U-Boot 2024.01\n[10:00:02.0] 00:00:07 Starting kernel ...\n")
+    assert [stage.time_s for stage in boot.stages] == [0, 2]
+
+
 def test_times_run_on_past_midnight():
     (boot,) = boots_in("[23:59:59.500] U-Boot 2024.01\n[00:00:01.000] Starting kernel ...\n")
     assert [stage.time_s for stage in boot.stages] == [0, 1.5]

@@ -38,9 +38,10 @@ class Said(NamedTuple):
 def said(line: str) -> Said:
     """`line` is printable, so a junk byte in it is an escape."""
     text, host_s = _without_junk(without_codes(line)[:_LOOKED_AT].lstrip()), None
-    # A log may have passed through several programs. The innermost was nearest to the board.
+    # A log may have passed through several programs. Only the outermost surely stamps each line.
     while stamp := _HOST_STAMP.match(text):
-        text, host_s = _without_junk(text[stamp.end() :].lstrip()), _seconds(stamp)
+        text = _without_junk(text[stamp.end() :].lstrip())
+        host_s = _seconds(stamp) if host_s is None else host_s
     if level := _LEVEL_OR_LOADER_TIME.match(text):
         text = text[level.end() :]
     if "[" in text and (stamp := _KERNEL_STAMP.search(text)):
