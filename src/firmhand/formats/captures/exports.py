@@ -1,17 +1,23 @@
 """CSV exports of oscilloscopes, logic analysers and spectrum analysers."""
 
 import csv
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firmhand.formats.captures import limits
-from firmhand.formats.captures.capture import Analog, Capture, Digital, Spectrum
+from firmhand.formats.captures.capture import Capture, Spectrum
 from firmhand.formats.captures.cells import MAX_FILLED_CELLS
-from firmhand.formats.captures.changes import from_levels, sampling_step
+from firmhand.formats.captures.changes import sampling_step
+from firmhand.formats.captures.channels import (
+    check_pods,
+    digital_of,
+    is_logic,
+    require_logic,
+    sampled,
+    scaled,
+)
 from firmhand.formats.captures.headings import (
     Labelled,
     doubted_title,
@@ -27,9 +33,7 @@ from firmhand.formats.captures.table import Pieces, Table, read_table
 from firmhand.model.text import clipped, count
 
 _Times = NDArray[np.float64]
-_OVERLOAD = 1e30  # SCPI instruments write 9.9E37
 _BLOCK = 1 << 16
-_POD = re.compile(r"D(\d\d?) ?- ?D(\d\d?)", re.IGNORECASE)
 
 
 def read_csv(pieces: Pieces) -> Capture:
@@ -56,7 +60,7 @@ def _capture_of(table: Table) -> Capture:
     channels = [each for each in columns if each.role == "channel" and each is not sweep]
     if not channels:
         raise Malformed("has no column of samples")
-    _check_pods(channels)
+    check_pods(channels)
     if sweep or axis.role == "frequency":
         return Capture(None, 0, spectra=tuple(_spectrum(axis, each) for each in channels))
     if axis.role == "channel":
@@ -116,7 +120,7 @@ def _by_row(table: Table, channels: list[Labelled], rate: float | None, start_s:
             channels = [_with_gaps(each, missing) for each in channels]
     if table.empty_rows_above > spacing:
         notes.append("What is empty above its first number was not counted as samples.")
-    return replace(_sampled(channels, rate, start_s), notes=tuple(notes))
+    return replace(sampled(channels, rate, start_s), notes=tuple(notes))
 
 
 def _with_gaps(channel: Labelled, before: NDArray[np.int64]) -> Labelled:
@@ -128,12 +132,8 @@ def _same(one: Labelled, other: Labelled) -> bool:
     return np.array_equal(one.column.values, other.column.values, equal_nan=True)
 
 
-def _scaled(each: Labelled) -> NDArray[np.float64]:
-    return each.column.values if each.scale == 1 else each.column.values * each.scale
-
-
 def _times(axis: Labelled, rows: slice | NDArray[np.bool_] = slice(None)) -> _Times:
-    times = _scaled(axis)[rows]
+    times = scaled(axis)[rows]
     for is_wrong, what in (
         (~np.isfinite(times), "has no time"),
         (np.append(False, times[1:] < times[:-1]), "goes back in time"),
@@ -148,64 +148,6 @@ def _spectrum(axis: Labelled, levels: Labelled) -> Spectrum:
         raise Malformed("is a spectrum whose levels are not marked as dBm")
     order = slice(None, None, -1 if axis.column.values[0] > axis.column.values[-1] else 1)
     return Spectrum(levels.name, _times(axis, order), levels.column.values[order])
-
-
-def _is_logic(channel: Labelled) -> bool:
-    values = channel.column.values
-    is_binary = not channel.unit and bool(((values == 0) | (values == 1) | np.isnan(values)).all())
-    return bool(_POD.fullmatch(channel.name)) or is_binary
-
-
-def _pod_bits(channel: Labelled) -> range:
-    """Empty unless each of its numbers holds several digital channels."""
-    if not (pod := _POD.fullmatch(channel.name)):
-        return range(0)
-    first, last = sorted(map(int, pod.groups()))
-    return range(first, last + 1)
-
-
-def _check_pods(channels: list[Labelled]) -> None:
-    check_size(sum(len(_pod_bits(each)) or 1 for each in channels), limits.MAX_CHANNELS, "channels")
-    edges = 0
-    for pod in filter(_pod_bits, channels):
-        with np.errstate(invalid="ignore"):
-            levels = pod.column.values[np.isfinite(pod.column.values)].astype(np.int64)
-        edges += int(np.bitwise_count((levels[1:] ^ levels[:-1]).view(np.uint64)).sum())
-    check_size(edges, limits.MAX_EDGES, "edges")
-
-
-def _digital(channel: Labelled, ticks: NDArray[np.int64]) -> Iterator[Digital]:
-    values = channel.column.values[: len(ticks)]
-    is_given = np.isfinite(values)
-    ticks, levels = ticks[is_given], values[is_given].astype(np.int64)
-    if not len(ticks):
-        raise Malformed(f"has no time for the samples of {channel.name}")
-    if numbers := _pod_bits(channel):
-        for bit, number in enumerate(numbers):
-            yield from_levels(f"D{number}", ticks, (levels >> bit & 1).astype(np.bool_))
-    else:
-        yield from_levels(channel.name, ticks, levels != 0)
-
-
-def _analog(channel: Labelled) -> Analog:
-    values = _scaled(channel)
-    is_overloaded = (values > _OVERLOAD) | (values < -_OVERLOAD)
-    with np.errstate(over="ignore"):
-        samples = values.astype(np.float32)
-    samples[is_overloaded] = np.nan
-    return Analog(channel.name, channel.unit, samples)
-
-
-def _sampled(channels: list[Labelled], rate: float | None, start_s: float) -> Capture:
-    length = len(channels[0].column.values)
-    digital: list[Digital] = []
-    analog = []
-    for channel in channels:
-        if _is_logic(channel):
-            digital += _digital(channel, np.arange(length))
-        else:
-            analog.append(_analog(channel))
-    return Capture(rate, length, tuple(digital), tuple(analog), start_s=float(start_s))
 
 
 def _sigrok_samples(times: _Times, rate: float) -> _Times:
@@ -223,11 +165,11 @@ def _by_sample_number(
     channels: list[Labelled], numbers: _Times, rate: float | None, start_s: float
 ) -> Capture:
     if (np.diff(numbers) == 1).all():
-        return _sampled(channels, rate, start_s)
-    _require_logic(channels)
+        return sampled(channels, rate, start_s)
+    require_logic(channels)
     check_size(numbers[-1], limits.MAX_TICKS, "samples")
     ticks = numbers.astype(np.int64)
-    digital = tuple(each for channel in channels for each in _digital(channel, ticks))
+    digital = tuple(each for channel in channels for each in digital_of(channel, ticks))
     return Capture(rate, int(ticks[-1]) + 1, digital, start_s=float(start_s))
 
 
@@ -249,32 +191,23 @@ def _even_step(times: _Times) -> float | None:
 
 def _timed(channels: list[Labelled], times: _Times, stated: float | None) -> Capture:
     step = _even_step(times)
-    if all(map(_is_logic, channels)):
+    if all(map(is_logic, channels)):
         changed = np.any([np.diff(each.column.values) != 0 for each in channels], axis=0)
         if not step or len(times) < 8 or changed.mean() > 0.75:
             return _change_list([(channel, times) for channel in channels])
     if not step:
-        _require_logic(channels)
+        require_logic(channels)
         return _change_list([(channel, times) for channel in channels])
     # A stated rate is exact, but may be the scope's own and not that of the saved points.
     rate = stated if stated and abs(stated * step - 1) < 0.002 else 1 / step
     nearest = float(f"{rate:.4g}")
     is_rounding = abs(nearest / rate - 1) * len(times) < 0.05
-    return _sampled(channels, nearest if is_rounding else rate, times[0])
-
-
-def _require_logic(channels: list[Labelled]) -> None:
-    for channel in channels:
-        if not _is_logic(channel):
-            raise Malformed(
-                f"has times that are not evenly spaced, and values other than 0 and 1 in "
-                f"{channel.name}: export raw samples, with a column for each channel"
-            )
+    return sampled(channels, nearest if is_rounding else rate, times[0])
 
 
 def _lists_side_by_side(columns: list[Labelled]) -> Capture:
     """Logic 1 can give each channel its own column of times."""
-    _require_logic([each for each in columns if each.role == "channel"])
+    require_logic([each for each in columns if each.role == "channel"])
     lists = []
     times = np.zeros(0)
     for each in columns:
@@ -294,7 +227,7 @@ def _change_list(lists: list[tuple[Labelled, _Times]]) -> Capture:
     digital = tuple(
         each
         for channel, times in lists
-        for each in _digital(channel, np.rint((times - start) * rate).astype(np.int64))
+        for each in digital_of(channel, np.rint((times - start) * rate).astype(np.int64))
     )
     return Capture(
         rate,
