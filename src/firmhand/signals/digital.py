@@ -7,6 +7,7 @@ import numpy as np
 from firmhand.formats.captures.capture import Digital
 from firmhand.model.text import count
 from firmhand.signals import pulses
+from firmhand.signals.edges import ends_high, level_word
 from firmhand.signals.measured import Glitch, Measured
 from firmhand.signals.rhythm import Rhythm, find_rhythm
 from firmhand.signals.timebase import Timebase, percent
@@ -34,7 +35,7 @@ def measure_digital(channel: Digital, time: Timebase, bit_ticks: float | None = 
     if not found.glitch_count:
         return measured
     told = [
-        f"{_level(each.is_high)} {time.span(each.ticks)} at {time.at(each.start)}"
+        f"{level_word(each.is_high)} {time.span(each.ticks)} at {time.at(each.start)}"
         for each in found.glitches[:_GLITCHES_TOLD]
     ]
     number = f"{found.glitch_count:,} glitch{'es' if found.glitch_count > 1 else ''}"
@@ -94,14 +95,6 @@ def _separate(channel: Digital, time: Timebase, bit_ticks: float | None) -> _Sep
     return taking_out(limit) if limit else whole
 
 
-def _level(is_high: bool) -> str:
-    return "high" if is_high else "low"
-
-
-def _ends_high(channel: Digital) -> bool:
-    return channel.starts_high != bool(len(channel.edges) % 2)
-
-
 def _periodic(channel: Digital, rhythm: Rhythm, time: Timebase) -> Measured:
     period, step = rhythm.period, time.step
     finding = time.frequency(period, rhythm.period_error)
@@ -125,9 +118,9 @@ def _periodic(channel: Digital, rhythm: Rhythm, time: Timebase) -> Measured:
     start, end = int(channel.edges[0]), int(channel.edges[-1])
     quiet = 1.5 * max(period, odd.max(initial=0))
     if start > quiet:
-        finding += f", {_level(channel.starts_high)} until {time.at(start)}"
+        finding += f", {level_word(channel.starts_high)} until {time.at(start)}"
     if time.ticks - end > quiet:
-        finding += f", stays {_level(_ends_high(channel))} from {time.at(end)}"
+        finding += f", stays {level_word(ends_high(channel))} from {time.at(end)}"
     is_aliased = time.is_sampled and period < _ALIASED_BELOW
     if is_aliased:
         finding += f", BUT only {period:.2g} samples a period: it may be an alias, sample faster"
@@ -166,7 +159,7 @@ def _seconds(extremes: tuple[int, int] | None, time: Timebase) -> list[float] | 
 
 
 def _aperiodic(channel: Digital, time: Timebase) -> Measured:
-    edges, rests = channel.edges, _level(channel.starts_high)
+    edges, rests = channel.edges, level_word(channel.starts_high)
     if not len(edges):
         return Measured(channel.name, "constant", f"constant {rests}")
     if len(edges) == 1:
@@ -181,12 +174,12 @@ def _aperiodic(channel: Digital, time: Timebase) -> Measured:
         channel.name, "few edges", "", high_s=_seconds(high, time), low_s=_seconds(low, time)
     )
     if len(edges) == 2:
-        lone = f"one {_level(not channel.starts_high)} pulse of {time.span(widths[0])}"
+        lone = f"one {level_word(not channel.starts_high)} pulse of {time.span(widths[0])}"
         return replace(measured, finding=f"{lone} at {time.at(edges[0])}")
     assert high and low
     details = [
         f"high {time.between(*high)}, low {time.between(*low)}",
-        f"from {time.at(edges[0])} to {time.at(edges[-1])}, then {_level(_ends_high(channel))}",
+        f"from {time.at(edges[0])} to {time.at(edges[-1])}, then {level_word(ends_high(channel))}",
     ]
     if len(edges) < 5:
         cycle = time.frequency(float(edges[2] - edges[0]), time.step)

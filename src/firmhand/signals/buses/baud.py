@@ -9,8 +9,8 @@ from statistics import median
 import numpy as np
 
 from firmhand.formats.captures.capture import Digital
-from firmhand.signals.buses.edges import without_spikes
 from firmhand.signals.buses.uart_frames import EXAMINED_EDGES, Format, Frame, Stretch
+from firmhand.signals.edges import without_spikes
 
 FEWEST_SAMPLES = 2.5  # in a bit
 _STANDARD = (

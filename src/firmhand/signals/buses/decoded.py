@@ -7,6 +7,7 @@ from typing import Any
 
 from firmhand.formats.captures.decoders import Annotation
 from firmhand.model.text import count
+from firmhand.signals.lines import size
 
 _MAX_ERRORS = 100
 _NAMED_TIMES = 3
@@ -50,15 +51,15 @@ class Decoded:
 
     def lines(self, max_bytes: int) -> list[str]:
         """Findings first. Where the traffic does not fit, its start and its end."""
-        if _size(self.all_lines) <= max_bytes:
+        if size(self.all_lines) <= max_bytes:
             return self.all_lines
         room = max_bytes - _CUT_BYTES
         head = _fitting(self._head, room) or [self.summary.encode()[:room].decode(errors="ignore")]
-        room -= _size(head)
+        room -= size(head)
         rows = self.rows if len(head) == len(self._head) else []
         first = _fitting([_shortened(row) for row in rows[:max_bytes]], room * 3 // 4)
         rest = rows[len(first) :][-max_bytes:]
-        last = _fitting([_shortened(row) for row in reversed(rest)], room - _size(first))
+        last = _fitting([_shortened(row) for row in reversed(rest)], room - size(first))
         left_out = len(self._head) + len(self.rows) - len(head) - len(first) - len(last)
         cut = [f"... {count(left_out, 'line')} left out"] if left_out else []
         return [*head, *first, *cut, *reversed(last)]
@@ -72,13 +73,9 @@ def _shortened(row: str) -> str:
     return f"{head} ...({len(row) - len(head) - len(tail):,} characters left out)... {tail}"
 
 
-def _size(lines: Sequence[str]) -> int:
-    return sum(len(line.encode()) + 1 for line in lines)
-
-
 def _fitting(lines: Sequence[str], room: int) -> list[str]:
     for index, line in enumerate(lines):
-        room -= _size([line])
+        room -= size([line])
         if room < 0:
             return list(lines[:index])
     return list(lines)

@@ -7,12 +7,12 @@ import numpy as np
 from firmhand.formats.captures.capture import Digital
 from firmhand.formats.captures.decoders import Annotation
 from firmhand.model.text import count
-from firmhand.signals.buses import edges
+from firmhand.signals import edges
 from firmhand.signals.buses.decoded import Decoded, at_times, folded
-from firmhand.signals.buses.edges import FINE
 from firmhand.signals.buses.i2c_lines import CLOCKS_PER_BYTE, Segments, segments_of
 from firmhand.signals.buses.i2c_messages import Message, mark_polls, messages_of, transactions_of
 from firmhand.signals.buses.job import Feed, Job
+from firmhand.signals.edges import FINE
 
 _SPIKE_S = 50e-9  # which inputs must suppress
 _LONGEST_BUSY_S = 0.1

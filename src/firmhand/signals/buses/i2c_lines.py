@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from firmhand.formats.captures.capture import Digital
-from firmhand.signals.buses import edges
-from firmhand.signals.buses.edges import FINE, Mask, Ticks
+from firmhand.signals import edges
+from firmhand.signals.edges import FINE, Mask, Ticks
 
 CLOCKS_PER_BYTE = 9
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from firmhand.formats.captures.decoders import Annotation
 from firmhand.signals.buses.decoded import hex_words
-from firmhand.signals.buses.edges import FINE
 from firmhand.signals.buses.i2c_lines import CLOCKS_PER_BYTE, Segments
+from firmhand.signals.edges import FINE
 
 _HIGH_SPEED_CODES = range(0x04, 0x08)  # which no device may acknowledge
 _EEPROMS = range(0x50, 0x58)

@@ -12,7 +12,7 @@ from firmhand.formats.captures.decoders import Annotation, Stage
 from firmhand.model.text import printable
 from firmhand.model.units import show
 from firmhand.signals.buses.decoded import Decoded
-from firmhand.signals.buses.edges import FINE, Ticks
+from firmhand.signals.edges import FINE, Ticks
 from firmhand.signals.timebase import Timebase
 
 Annotate = Callable[[Capture, Sequence[Stage], Sequence[str]], list[Annotation]]

@@ -5,11 +5,12 @@ import numpy as np
 from firmhand.formats.captures.capture import Digital
 from firmhand.formats.captures.decoders import Annotation
 from firmhand.model.text import count
-from firmhand.signals.buses import edges, spi_lines
+from firmhand.signals import edges
+from firmhand.signals.buses import spi_lines
 from firmhand.signals.buses.decoded import Decoded, at_times, folded, hex_words
-from firmhand.signals.buses.edges import FINE, Ticks
 from firmhand.signals.buses.job import Feed, Job
 from firmhand.signals.buses.spi_lines import Mode, Windows
+from firmhand.signals.edges import FINE, Ticks
 
 _DATA_ROLES = ("mosi", "miso")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from firmhand.formats.captures.capture import Digital
-from firmhand.signals.buses import edges
-from firmhand.signals.buses.edges import FINE, Ticks
+from firmhand.signals import edges
+from firmhand.signals.edges import FINE, Ticks
 
 _PAUSE_PERIODS = 20  # ends a transaction, where no chip select does
 _FEWEST_CHANGES = 3

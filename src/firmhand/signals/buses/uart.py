@@ -9,7 +9,7 @@ import numpy as np
 from firmhand.formats.captures.capture import Digital
 from firmhand.formats.captures.decoders import Annotation
 from firmhand.model.text import count, printable
-from firmhand.signals.buses import edges
+from firmhand.signals import edges
 from firmhand.signals.buses.baud import (
     FEWEST_SAMPLES,
 )

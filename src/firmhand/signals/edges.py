@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmhand.formats.captures.capture import Digital
+from firmhand.signals import pulses
 
 Ticks = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -64,13 +65,12 @@ def held(line: Digital, starts: Ticks, ends: Ticks, is_high: bool) -> Digital:
 
 
 def without_spikes(line: Digital, shortest: float) -> tuple[Digital, Ticks]:
-    """The line without shorter pulses, and where they were. A bouncing edge stays one edge."""
+    """The line without shorter pulses, and where they were."""
     is_short = np.diff(line.edges) < shortest
     if not is_short.any():
         return line, line.edges[:0]
-    firsts = np.flatnonzero(np.concatenate([[True], ~is_short]))
-    sizes = np.diff(firsts, append=len(line.edges))
-    return replace(line, edges=line.edges[firsts[sizes % 2 == 1]]), line.edges[firsts[sizes > 1]]
+    is_first = is_short & ~np.append(False, is_short[:-1])
+    return pulses.without(line, is_short), line.edges[:-1][is_first]
 
 
 def usual_period(periods: Ticks, tick: int = 1) -> float:
