@@ -82,10 +82,7 @@ class _Comparison:
                 if found := list(itertools.islice(parts, most)):
                     return found
         spans = [span for span in spans if self._differs(span)]
-        return [
-            self.as_bytes(span, f"{name}+{span.start - symbol.address}".removesuffix("+0"))
-            for span in spans[:most]
-        ]
+        return [self.as_bytes(span, symbol.with_offset(span.start)) for span in spans[:most]]
 
     def as_bytes(self, span: Span, name: str | None) -> Change:
         more = f" ... ({span.length:,} bytes)" if span.length > _SHOWN_BYTES else ""

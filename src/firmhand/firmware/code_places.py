@@ -9,7 +9,7 @@ from firmhand.firmware.dwarf.entries import Die
 from firmhand.firmware.dwarf.lines import Row
 from firmhand.firmware.image import Image
 from firmhand.firmware.program import Program
-from firmhand.firmware.sources import path_parts, shared_tail
+from firmhand.firmware.sources import is_tail_of
 from firmhand.firmware.thumb.code import Code
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Span
@@ -79,17 +79,16 @@ def _of_line(code: Code, file: str, line: int) -> CodePlaces:
 
 def _inlined_at(code: Code, file: str, line: int) -> list[int]:
     """A line that only calls an inlined function has no instruction of its own."""
-    depth = len(path_parts(file))
     found = []
     for image in code.program.images:
         for unit in image.debug.units:
             with image.debug.skipping_damage():
-                if any(shared_tail(file, path) >= depth for path in unit.lines.files.values()):
+                if any(is_tail_of(file, path) for path in unit.lines.files.values()):
                     found += [
                         _entry(die, spans)
                         for die in unit.entries("inlined_subroutine")
                         if die.number("call_line") == line
-                        and shared_tail(file, die.file("call_file") or "") >= depth
+                        and is_tail_of(file, die.file("call_file") or "")
                         and (spans := _linked(image, die))
                     ]
     return found
@@ -118,9 +117,7 @@ def _copies(code: Code, name: str, known_starts: list[int]) -> Iterator[int]:
         with image.debug.skipping_damage():
             units = dict.fromkeys(die.unit for die in image.debug.named(unqualified, "subprogram"))
             if units:  # with link-time optimisation the code is in a unit that names nothing
-                units |= dict.fromkeys(
-                    u for u in image.debug.units if u.root.name == "<artificial>"
-                )
+                units |= dict.fromkeys(u for u in image.debug.units if u.is_of_link_time)
             for unit in units:
                 for die in unit.entries("inlined_subroutine", "subprogram"):
                     if die.name != unqualified or name not in (die.name, die.qualified_name):

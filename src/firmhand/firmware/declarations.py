@@ -2,7 +2,7 @@
 
 from firmhand.firmware.image import Image
 from firmhand.firmware.program import Place, Program
-from firmhand.firmware.sources import path_parts, shared_tail
+from firmhand.firmware.sources import is_tail_of
 from firmhand.firmware.symbols import Symbol
 
 
@@ -48,9 +48,7 @@ def lines_with_code(program: Program, file: str) -> list[int]:
         for unit in image.debug.units:
             with image.debug.skipping_damage():
                 numbers = {
-                    number
-                    for number, path in unit.lines.files.items()
-                    if shared_tail(file, path) >= max(1, len(path_parts(file)))
+                    number for number, path in unit.lines.files.items() if is_tail_of(file, path)
                 }
                 if numbers:
                     found |= {row.line for row in unit.lines.rows() if row.file in numbers}

@@ -40,14 +40,6 @@ def listing(memory: Memory, program: Program, address: int, *, lead_in: int = 0)
             yield line
 
 
-def name_of(program: Program, address: int) -> str | None:
-    symbol = program.symbol_at(address)
-    if symbol is None:
-        return None
-    offset = address - symbol.address
-    return printable(symbol.name) + (f"+0x{offset:x}" if offset else "")
-
-
 def _boundaries_before(code: Code, address: int, wanted: int) -> list[int]:
     """Thumb code cannot be decoded backwards, so this goes forwards from the function's start."""
     function = code.function_at(address)
@@ -106,7 +98,8 @@ class _Walk:
             text = _LARGE_NEGATIVE.sub(lambda n: f"#{int(n[1], 16) % ADDRESS_SPACE:#x}", text)
         if found.target is not None:
             text = f"{text.rpartition('#')[0]}0x{found.target:08x}"
-            return data, text, name_of(self._program, found.target)
+            symbol = self._program.symbol_at(found.target)
+            return data, text, symbol.with_offset(found.target, "#x") if symbol else None
         return data, text, self._literal(found)
 
     def _literal(self, instruction: Instruction) -> str | None:
@@ -126,7 +119,7 @@ class _Walk:
         if symbol and symbol.kind == "function":  # its address is odd, and anything else is chance
             return printable(symbol.name) if value == symbol.address | 1 else None
         # Small numbers are not pointers into a vector table at 0.
-        return name_of(self._program, value) if symbol and symbol.address else None
+        return symbol.with_offset(value, "#x") if symbol and symbol.address else None
 
 
 def _condition(first: str, letter: str) -> str:

@@ -165,8 +165,7 @@ class EventText:
         if specifier in "NF" and (text := self._string(address)):
             return text
         if specifier in "SC" and (symbol := self._program.symbol_at(address & ~1)):
-            offset = (address & ~1 if symbol.kind == "function" else address) - symbol.address
-            return symbol.name + (f"+0x{offset:x}" if offset else "")
+            return symbol.with_offset(address & ~1 if symbol.kind == "function" else address, "#x")
         return f"0x{address:x}"
 
     def _string(self, address: int) -> str:

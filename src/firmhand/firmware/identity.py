@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from firmhand.firmware.symbols import SymbolTable
 from firmhand.formats.elf import ElfFile
 from firmhand.model.errors import Unreadable
-from firmhand.model.memory import Segment, Span, differences, merged
+from firmhand.model.memory import Segment, Span, differences, merged, outside
 from firmhand.model.target import Memory
 
 _VECTOR_TABLE_BYTES = 64
@@ -22,14 +22,13 @@ class Fingerprint:
         """`patches` are filled in after linking, with a checksum or a header."""
         self.elf = elf
         self.patches = tuple(patches)
-        self.segments = elf.load_segments
         changing = [
             s.span for s in elf.sections if s.is_allocated and s.is_writable and not s.is_code
         ]
-        self.segments = _cut(self.segments, changing)
+        self.segments = outside(elf.load_segments, changing)
         self.start = self.segments[0].start if self.segments else 0
         checksum = Span.at(self.start + _VECTOR_CHECKSUM.start, _VECTOR_CHECKSUM.length)
-        self.segments = _cut(self.segments, [*patches, checksum])
+        self.segments = outside(self.segments, [*patches, checksum])
         self.spans = merged(segment.span for segment in self.segments)
 
     def as_flashed(self, image: Sequence[Segment]) -> "Fingerprint":
@@ -90,11 +89,3 @@ class Fingerprint:
                     if found := differences(expected, memory.read(shared.start, shared.length)):
                         return found[0].start
         return None
-
-
-def _cut(segments: Iterable[Segment], left_out: Sequence[Span]) -> list[Segment]:
-    return [
-        Segment(part.start, segment.slice(part))
-        for segment in segments
-        for part in segment.span.without(left_out)
-    ]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from firmhand.firmware.scb import Scb, word_or_none
+from firmhand.model.bounds import byte_size
 from firmhand.model.memory import Span
 from firmhand.model.target import Memory, read_word
 
@@ -49,7 +50,7 @@ class MpuRegion:
     left_out: list[Span]  # subregions that are switched off
 
     def __str__(self) -> str:
-        where = f"{self.span} ({_size(self.span.length)})"
+        where = f"{self.span} ({byte_size(self.span.length)})"
         if self.span.length <= 0:
             where = f"empty, since its limit is below its base 0x{self.span.start:08x}"
         runs = "executable" if self.executable else "never executed"
@@ -118,10 +119,3 @@ def _v8_policy(bits: int) -> str:
 
 def _normal(inner: str, outer: str) -> str:
     return f"normal, {inner}" if inner == outer else f"normal, inner {inner}, outer {outer}"
-
-
-def _size(length: int) -> str:
-    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if length % (1 << shift) == 0:
-            return f"{length >> shift} {unit}"
-    return f"{length:,} bytes"

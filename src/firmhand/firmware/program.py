@@ -84,9 +84,8 @@ class Program:
         return image.symbols.at(address) if image else None
 
     def symbol_and_offset(self, address: int) -> str | None:
-        if symbol := self.symbol_at(address):
-            return f"{printable(symbol.name)}+{address - symbol.address}".removesuffix("+0")
-        return None
+        symbol = self.symbol_at(address)
+        return symbol.with_offset(address) if symbol else None
 
     def symbols_named(self, name: str) -> list[Symbol]:
         return [symbol for image in self.images for symbol in image.symbols.named(name)]

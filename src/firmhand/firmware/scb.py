@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from firmhand.model.errors import Unreadable
-from firmhand.model.target import Memory, read_word
+from firmhand.model.target import Memory, Stopped, read_word
 
 SCB = 0xE000ED00
 SFSR, SFAR = 0xE000EDE4, 0xE000EDE8
@@ -29,6 +29,7 @@ SVCALL, PENDSV, FIRST_INTERRUPT = 11, 14, 16
 FAULTS = range(HARD_FAULT, SECURE_FAULT + 1)
 EXCEPTION_NUMBER = 0x1FF  # in xPSR and ICSR
 XPSR_THUMB = 1 << 24
+XPSR_REALIGNED = 1 << 9  # in a stacked xPSR
 DHCSR_LOCKUP = 1 << 19
 CFSR_MSTKERR, CFSR_STKERR, CFSR_STKOF = 1 << 4, 1 << 12, 1 << 20
 CFSR_MMARVALID = 1 << 7
@@ -48,6 +49,11 @@ def exception_name(number: int) -> str:
     if number >= FIRST_INTERRUPT:
         return f"IRQ {number - FIRST_INTERRUPT}"
     return _EXCEPTION_NAMES.get(number, f"exception {number}")
+
+
+def exception_of(stop: Stopped) -> int:
+    """In whose handler it runs; 0 in thread mode."""
+    return (stop.register("xpsr") or 0) & EXCEPTION_NUMBER
 
 
 def word_or_none(memory: Memory, address: int) -> int | None:

@@ -37,6 +37,10 @@ def shared_tail(first: str, second: str) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
+def is_tail_of(file: str, path: str) -> bool:
+    return shared_tail(file, path) >= max(1, len(path_parts(file)))
+
+
 class Sources:
     def __init__(self, roots: Sequence[Path]) -> None:
         self._roots = list(dict.fromkeys(roots))

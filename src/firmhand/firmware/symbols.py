@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from firmhand.firmware.names import readable
 from firmhand.formats.elf import ElfFile
 from firmhand.model.memory import Span
+from firmhand.model.text import printable
 
 _ENTRY = struct.Struct("<IIIBxH")
 _LABEL, _OBJECT, _FUNCTION = range(3)
@@ -28,6 +29,11 @@ class Symbol:
     @property
     def span(self) -> Span:
         return Span.at(self.address, self.size)
+
+    def with_offset(self, address: int, style: Literal["d", "#x"] = "d") -> str:
+        """Its printable name, and how far into it an address lies."""
+        offset = address - self.address
+        return printable(self.name) + (f"+{offset:{style}}" if offset else "")
 
 
 class _Entry(NamedTuple):

@@ -92,7 +92,7 @@ class Judge:
         return unwind(self._stop, self._program).frames
 
     def _catch(self) -> Cause:
-        exception = (self._stop.register("xpsr") or 0) & scb.EXCEPTION_NUMBER
+        exception = scb.exception_of(self._stop)
         on, what = ("fault", scb.exception_name(exception)) if exception else ("reset", "a reset")
         caught = next((each for each in self._table.in_force if each.on == on), None)
         if caught:

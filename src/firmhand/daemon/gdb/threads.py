@@ -33,7 +33,11 @@ class Threads:
         self.on_core = CORE
         with contextlib.suppress(FirmhandError):
             self._known = stop = mcu.stopped()
-            if not _exception(stop) and (kernel := _kernel(mcu)) and kernel.running_name(stop):
+            if (
+                not scb.exception_of(stop)
+                and (kernel := _kernel(mcu))
+                and kernel.running_name(stop)
+            ):
                 self.on_core = kernel.running() or CORE
 
     def stay(self, mcu: Mcu) -> None:
@@ -59,7 +63,7 @@ class Threads:
         self._listed = (mcu.stopped(), snapshot) if mcu.is_halted else None
         for task in snapshot.tasks:
             wait = f" on {snapshot.describe(task.wait)}" if task.wait else ""
-            is_interrupted = task.state == "running" and _exception(mcu.stopped())
+            is_interrupted = task.state == "running" and scb.exception_of(mcu.stopped())
             state: str = "interrupted" if is_interrupted else task.state
             threads[task.address] = (task.name, f"{state}{wait}, priority {task.priority}")
         if snapshot.damage:
@@ -133,14 +137,10 @@ def _of_task(name: str, task: Stopped, core: Stopped) -> int | None:
     return (core if is_stack else task).register(name)
 
 
-def _exception(stop: Stopped) -> int:
-    return (stop.register("xpsr") or 0) & scb.EXCEPTION_NUMBER
-
-
 def _doing(mcu: Mcu) -> str:
     if not mcu.is_halted:
         return f"{mcu.state}, so its registers are not known"
-    exception = _exception(mcu.stopped())
+    exception = scb.exception_of(mcu.stopped())
     return f"in {scb.exception_name(exception)}" if exception else "thread mode"
 
 

@@ -54,6 +54,12 @@ class Die:
             yield die
             die = die._follow("abstract_origin") or die._follow("specification")
 
+    @property
+    def origin(self) -> "Die":
+        """The last of its lineage."""
+        *_, origin = self.lineage()
+        return origin
+
     def holder(self, name: str) -> "Die | None":
         """The entry of the lineage that has this attribute."""
         return next((die for die in self.lineage() if name in die.attributes), None)
@@ -88,8 +94,7 @@ class Die:
         """The name with its namespaces and classes, as C++ and Rust write it."""
         if (name := self.name) is None:
             return None
-        *_, scope = self.lineage()
-        parts = [name]
+        scope, parts = self.origin, [name]
         while (outer := scope.parent) and outer.tag in NAMED_SCOPES:
             parts.append(outer.name or "(anonymous)")
             scope = outer

@@ -58,6 +58,11 @@ class Unit:
     def root(self) -> Die:
         return Die(self, self._root_offset)
 
+    @property
+    def is_of_link_time(self) -> bool:
+        """Link-time optimisation puts code and addresses in such units, and names in others."""
+        return self.root.name == "<artificial>"
+
     @cached_property
     def lines(self) -> LineTable:
         return LineTable(self)

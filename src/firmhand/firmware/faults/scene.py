@@ -65,9 +65,8 @@ class Scene:
         if address < NULL_REACH_BYTES and not (symbol and symbol.kind == "function"):
             return f"a null pointer plus {address}" if address else "a null pointer"
         if symbol:
-            offset = f"+0x{address - symbol.address:x}" if address != symbol.address else ""
             memory = f" ({region.kind})" if region else ""
-            return f"in {printable(symbol.name)}{offset}{memory}"
+            return f"in {symbol.with_offset(address, '#x')}{memory}"
         if region and region.kind != "device":
             return f"in {region.kind.replace('ram', 'RAM').replace('rom', 'ROM')}"
         if address in _SYSTEM:

@@ -9,8 +9,7 @@ from functools import lru_cache
 from firmhand.firmware.image import Image
 from firmhand.firmware.program import Program
 from firmhand.firmware.symbols import Symbol
-
-_BL_OR_B_W = re.compile(rb"(?=(.[\xf0-\xf7].[\x90-\x9f\xb0-\xbf\xd0-\xdf\xf0-\xff]))", re.DOTALL)
+from firmhand.firmware.thumb.callers import wide_branches
 
 
 class CallGraph:
@@ -68,8 +67,7 @@ class CallGraph:
 
     def _called_by(self, start: int) -> Iterator[int]:
         yield from self._pointed_at(self.words_of(start))
-        for found in _BL_OR_B_W.finditer(self.bodies[start]):
-            target = start + found.start() + 4 + _branch_distance(*struct.unpack("<HH", found[1]))
+        for _, target in wide_branches(start, self.bodies[start]):
             if target in self.bodies:
                 yield target
 
@@ -84,10 +82,3 @@ _cached_graph = lru_cache(2)(CallGraph)
 def _words(address: int, content: bytes) -> set[int]:
     aligned = content[-address % 4 :]
     return set(struct.unpack_from(f"<{len(aligned) // 4}I", aligned))
-
-
-def _branch_distance(first: int, second: int) -> int:
-    """Encoding T1 of BL and T4 of B, in the ARMv7-M manual."""
-    sign = first >> 10 & 1
-    i1, i2 = (1 ^ sign ^ (second >> bit & 1) for bit in (13, 11))
-    return (i1 << 23 | i2 << 22 | (first & 0x3FF) << 12 | (second & 0x7FF) << 1) - (sign << 24)

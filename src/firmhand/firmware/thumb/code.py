@@ -14,7 +14,7 @@ from firmhand.model.text import printable
 
 # The architecture's region for code, above the smallest vector table.
 CODE_SPACE = Span(0x40, 0x20000000)
-MAX_IMAGE_BYTES = 16 << 20
+_EXTERNAL_FLASH_BYTES = 16 << 20
 EXTERNAL_MEMORY = 0x60000000
 _GLUE = re.compile(r"_veneer$|^__Thumb.*Thunk_|^\$Ven\$|^OUTLINED_FUNCTION_|\.cold")
 
@@ -98,7 +98,7 @@ class Code:
     def _boot_memory(self) -> Span:
         """Some chips run from external flash, which only the vector table gives away."""
         table = Scb.read(self.memory).vtor
-        return Span.at(table, MAX_IMAGE_BYTES if table >= EXTERNAL_MEMORY else 0)
+        return Span.at(table, _EXTERNAL_FLASH_BYTES if table >= EXTERNAL_MEMORY else 0)
 
     def _decode(self, address: int) -> Instruction | None:
         first = self.read(address, 2)

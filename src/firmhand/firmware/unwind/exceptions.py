@@ -12,10 +12,9 @@ from firmhand.firmware.unwind.frames import CALLER_SAVED, Call, FrameView, Inter
 from firmhand.firmware.unwind.jumps import wild_jump
 from firmhand.model.memory import ADDRESS_SPACE
 
-_BASIC_FRAME = ("r0", "r1", "r2", "r3", "r12", "lr", "pc", "xpsr")
-_FP_FRAME = (*(f"s{number}" for number in range(16)), "fpscr")
+BASIC_FRAME = ("r0", "r1", "r2", "r3", "r12", "lr", "pc", "xpsr")
+FP_FRAME = (*(f"s{number}" for number in range(16)), "fpscr")
 BASIC_FRAME_BYTES, _FP_BYTES, _SECURE_FP_BYTES, _CALLEE_BYTES = 0x20, 0x48, 0x40, 0x28
-_XPSR_REALIGNED = 1 << 9
 _XPSR_RESERVED = 0x00D00000
 _FPCCR_LAZY_PENDING, _FPCCR_TREAT_AS_SECURE = 1, 1 << 26
 
@@ -73,7 +72,7 @@ class Exceptions:
     def infer(self, handler: Call, stack: Stack, *, any_pc: bool = False) -> Call | None:
         """`cross`, for a handler that has lost EXC_RETURN, if that stack has a likely frame."""
         address = handler.sp if stack == "main" else handler.registers.register("psp")
-        if not address or not (stacked := self._words(address, len(_BASIC_FRAME))):
+        if not address or not (stacked := self._words(address, len(BASIC_FRAME))):
             return None
         *_, lr, pc, xpsr = stacked
         if pc & 1 or xpsr & _XPSR_RESERVED or (stack == "process" and xpsr & scb.EXCEPTION_NUMBER):
@@ -147,13 +146,13 @@ class Exceptions:
         slots = slots if is_stacked else {}
         xpsr = values["xpsr"] or 0
         # Exception entry inserts a word to keep the stack 8-byte aligned, and records it in xPSR.
-        end += 4 if xpsr & _XPSR_REALIGNED else 0
+        end += 4 if xpsr & scb.XPSR_REALIGNED else 0
         if values["pc"]:
             values["pc"] &= ~1
         values = {**dict.fromkeys(CALLER_SAVED), **values, "sp": end, pointer: end}
         view = handler.registers.with_registers(values, slots)
         if not exc_return & NO_FP and "s0" not in slots and is_stacked:
-            view = view.with_live(_FP_FRAME)  # stacking is lazy, and no handler has used the FPU
+            view = view.with_live(FP_FRAME)  # stacking is lazy, and no handler has used the FPU
         stack: Stack = "process" if pointer.startswith("psp") else "main"
         return Call(
             view,
@@ -179,7 +178,7 @@ class Exceptions:
         if is_secure and not (exc_return & NO_CALLEE_FRAME and exc_return & SECURE_HANDLER):
             slots |= _consecutive(CALLEE_SAVED, address + 8)
             address += _CALLEE_BYTES
-        slots |= _consecutive(_BASIC_FRAME, address)
+        slots |= _consecutive(BASIC_FRAME, address)
         address += BASIC_FRAME_BYTES
         if exc_return & NO_FP:
             return slots, address
@@ -187,7 +186,7 @@ class Exceptions:
         if is_secure and self._fp_control & _FPCCR_TREAT_AS_SECURE:
             size += _SECURE_FP_BYTES
         if not (self._fp_control & _FPCCR_LAZY_PENDING and self._fp_area == address):
-            slots |= _consecutive(_FP_FRAME, address)
+            slots |= _consecutive(FP_FRAME, address)
         return slots, address + size
 
     def _is_plausible(self, call: Call) -> bool:

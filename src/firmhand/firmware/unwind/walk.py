@@ -88,7 +88,7 @@ class Walk:
         view = FrameView(self.stop)
         if view.register("pc") in LOCKUP_ADDRESSES:
             view = view.with_registers({"pc": None})
-        call = Call(view, (view.register("xpsr") or 0) & scb.EXCEPTION_NUMBER, is_exact=True)
+        call = Call(view, scb.exception_of(view), is_exact=True)
         seen = set()
         shortcut = Shortcut(self.stop, self.exceptions.stack_top)
         for _ in range(MAX_CALLS):

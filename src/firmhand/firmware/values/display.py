@@ -208,10 +208,7 @@ def _address(value: "Value", address: int) -> str:
     target = value.type.target if value.type.kind == "pointer" else None
     start = address & ~1 if target and target.kind == "function" else address
     symbol = value.scope.program.symbol_at(start) if address else None
-    if symbol is None:
-        return f"0x{address:08x}"
-    offset = f"+{start - symbol.address}" if start != symbol.address else ""
-    return f"0x{address:08x} <{printable(symbol.name)}{offset}>"
+    return f"0x{address:08x}" + (f" <{symbol.with_offset(start)}>" if symbol else "")
 
 
 def _shortest(type_: Type, number: float) -> str:

@@ -30,8 +30,7 @@ def is_declaration(die: Die) -> bool:
 
 
 def is_c(die: Die) -> bool:
-    *_, origin = die.lineage()
-    return origin.unit.root.number("language") in _C_LANGUAGES
+    return die.origin.unit.root.number("language") in _C_LANGUAGES
 
 
 class DwarfTypes:

@@ -7,10 +7,9 @@ from pathlib import PurePosixPath
 from firmhand.firmware.dwarf.entries import NAMED_SCOPES, Die
 from firmhand.firmware.dwarf.units import Unit
 from firmhand.firmware.program import Program
-from firmhand.firmware.sources import path_parts, shared_tail
+from firmhand.firmware.sources import is_tail_of
 from firmhand.firmware.values.dwarf_types import RECORD_TAGS, is_declaration
 
-_LINK_TIME_UNIT = "<artificial>"
 _ANONYMOUS = "(anonymous)::"
 
 
@@ -81,7 +80,7 @@ class Globals:
             origin: die
             for image in self._program.images
             for unit in image.debug.units
-            if unit.root.name == _LINK_TIME_UNIT
+            if unit.is_of_link_time
             for die in unit.entries("variable")
             if is_static(die) and ("location" in die.attributes or not function_of(die))
             for origin in die.lineage()
@@ -98,13 +97,8 @@ def last_name(name: str) -> str:
     return name
 
 
-def origin_of(die: Die) -> Die:
-    *_, origin = die.lineage()
-    return origin
-
-
 def function_of(die: Die) -> Die | None:
-    scope = origin_of(die).parent
+    scope = die.origin.parent
     while scope and scope.tag != "subprogram":
         scope = scope.parent
     return scope
@@ -136,7 +130,7 @@ def is_static(die: Die) -> bool:
 
 def file_of(die: Die) -> str:
     """The source file whose compilation made this entry."""
-    root = origin_of(die).unit.root
+    root = die.origin.unit.root
     folder, name = (
         text.replace("\\", "/") for text in (root.text("comp_dir") or "", root.name or "")
     )
@@ -145,7 +139,7 @@ def file_of(die: Die) -> str:
 
 def is_in_file(die: Die, file: str) -> bool:
     paths = (file_of(die), die.file("decl_file") or "")
-    return any(shared_tail(file, path) >= len(path_parts(file)) for path in paths)
+    return any(is_tail_of(file, path) for path in paths)
 
 
 def layout_of(die: Die) -> tuple[object, ...]:

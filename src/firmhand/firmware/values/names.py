@@ -13,7 +13,6 @@ from firmhand.firmware.values.globals import (
     is_in_file,
     last_name,
     layout_of,
-    origin_of,
     path_of,
 )
 from firmhand.firmware.values.storage import Missing, Storage
@@ -40,7 +39,7 @@ class Names:
         self._scope = scope
         self._globals = scope.globals
         frame = scope.frame
-        self._unit = origin_of(frame.scopes[0]).unit if frame and frame.scopes else None
+        self._unit = frame.scopes[0].origin.unit if frame and frame.scopes else None
 
     def value(self, name: str, file: str | None) -> Value | None:
         for path in self._paths(name):
@@ -106,7 +105,7 @@ class Names:
         if file:
             symbols = [s for s, die in functions.items() if die and is_in_file(die, file)]
         elif self._unit:
-            own = [s for s, die in functions.items() if die and origin_of(die).unit == self._unit]
+            own = [s for s, die in functions.items() if die and die.origin.unit == self._unit]
             symbols = own or symbols
         symbol = self._only_symbol(path, symbols)
         if symbol is None:
@@ -141,7 +140,7 @@ class Names:
         return self._scope.constant(type_.enumerators[last_name(path)], type_)
 
     def _one(self, name: str, found: list[Die], meaning: Callable[[Die], object]) -> Die:
-        found = [die for die in found if origin_of(die).unit == self._unit] or found
+        found = [die for die in found if die.origin.unit == self._unit] or found
         distinct = {meaning(die): die for die in found}
         if len(distinct) > 1:
             files = [file_of(die) for die in distinct.values()]

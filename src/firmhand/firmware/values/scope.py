@@ -11,7 +11,7 @@ from firmhand.firmware.values import device_registers, machine, types
 from firmhand.firmware.values.dwarf_types import DwarfTypes, is_declaration
 from firmhand.firmware.values.errors import bad_expression, decoding, label_of
 from firmhand.firmware.values.evaluation import Evaluation
-from firmhand.firmware.values.globals import Globals, origin_of, path_of
+from firmhand.firmware.values.globals import Globals, path_of
 from firmhand.firmware.values.names import Names
 from firmhand.firmware.values.storage import Computed, Missing, Storage
 from firmhand.firmware.values.syntax import parse
@@ -182,7 +182,7 @@ class Scope:
     @cached_property
     def prefixes(self) -> list[str]:
         """The classes and namespaces around the frame's function, innermost first."""
-        scope = origin_of(self.frame.scopes[0]).parent if self.frame and self.frame.scopes else None
+        scope = self.frame.scopes[0].origin.parent if self.frame and self.frame.scopes else None
         found = []
         while scope and scope.tag in NAMED_SCOPES:
             found += [f"{path_of(scope)}::"] if scope.name else []

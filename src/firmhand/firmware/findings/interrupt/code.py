@@ -71,7 +71,7 @@ def may_unmask(code: Code, stop: Stopped) -> bool:
 
 def _resume_addresses(code: Code, stop: Stopped) -> list[int]:
     """Where each function on the stack goes on, as far as the start of the active handler."""
-    active = (stop.register("xpsr") or 0) & scb.EXCEPTION_NUMBER
+    active = scb.exception_of(stop)
     addresses = []
     for frame in islice(unwind(stop, code.program).frames, _MAX_FRAMES):
         call = frame.call

@@ -19,9 +19,6 @@ from firmhand.model.target import FPU_REGISTERS, GENERAL_REGISTERS, Memory, Stop
 
 ON_PROCESS_STACK = 2  # in CONTROL
 _HANDLERS = ("xPortPendSVHandler", "PendSV_Handler")
-_BASIC_FRAME = ("r0", "r1", "r2", "r3", "r12", "lr", "pc", "xpsr")
-_FP_FRAME = (*FPU_REGISTERS[:16], "fpscr")
-_XPSR_REALIGNED = 1 << 9
 _OF_A_TASK = (*GENERAL_REGISTERS, *FPU_REGISTERS, "xpsr", "psp", "psplim", "control")
 
 
@@ -78,7 +75,7 @@ class Contexts:
 
     def live(self, stop: Stopped) -> Stopped:
         """The current task, as it was when any handlers interrupted it."""
-        exception = exception_of(stop)
+        exception = scb.exception_of(stop)
         if not exception:
             return stop
         walk = Walk(stop, self._variables.scope.program)
@@ -109,12 +106,12 @@ class Contexts:
         layout = with_fpu if has_fpu else plain
         registers = self._words({name: top + at for name, at in layout.registers.items()})
         frame = registers["psp"] if layout.frame is None else top + layout.frame
-        names = (*_BASIC_FRAME, *(_FP_FRAME if has_fpu else ()))
+        names = (*exceptions.BASIC_FRAME, *(exceptions.FP_FRAME if has_fpu else ()))
         copies = {offset: top + at for offset, at in layout.frame_copy.items()}
         slots = {name: copies.get(4 * at, frame + 4 * at) for at, name in enumerate(names)}
         registers |= self._words(slots)
         sp = frame + 4 * (len(names) + has_fpu)  # an FPU frame ends in a reserved word
-        sp += 4 if registers["xpsr"] & _XPSR_REALIGNED else 0
+        sp += 4 if registers["xpsr"] & scb.XPSR_REALIGNED else 0
         if registers["xpsr"] & (scb.XPSR_THUMB | scb.EXCEPTION_NUMBER) != scb.XPSR_THUMB:
             raise _no_context(f"its saved xPSR, 0x{registers['xpsr']:08x}, is corrupt")
         control = registers.get("control", 0) | ON_PROCESS_STACK
@@ -127,20 +124,16 @@ class Contexts:
         return {name: read_word(look, address) for name, address in slots.items()}
 
 
-def exception_of(stop: Stopped) -> int:
-    return (stop.register("xpsr") or 0) & scb.EXCEPTION_NUMBER
-
-
 def is_on_main_stack(stop: Stopped) -> bool:
     """In thread mode, so before the first task."""
     control = stop.register("control")
-    return not exception_of(stop) and control is not None and not control & ON_PROCESS_STACK
+    return not scb.exception_of(stop) and control is not None and not control & ON_PROCESS_STACK
 
 
 def process_stack_pointer(stop: Stopped) -> int | None:
     """Not every GDB server shows PSP, but a task that runs has it as its SP."""
     psp = stop.register("psp")
-    return stop.register("sp") if psp is None and not exception_of(stop) else psp
+    return stop.register("sp") if psp is None and not scb.exception_of(stop) else psp
 
 
 def _no_context(why: str) -> FirmhandError:

@@ -10,7 +10,6 @@ from firmhand.firmware import scb
 from firmhand.firmware.program import Place, Program
 from firmhand.firmware.rtos.freertos.contexts import (
     Contexts,
-    exception_of,
     is_on_main_stack,
     process_stack_pointer,
 )
@@ -68,7 +67,7 @@ class FreeRtos:
             return Snapshot(is_stale=True)
         found = self._walker.walk()
         is_masked = stop.register("basepri") or stop.register("primask")
-        is_at_work = (is_masked or found.is_locked) and exception_of(stop) not in scb.FAULTS
+        is_at_work = (is_masked or found.is_locked) and scb.exception_of(stop) not in scb.FAULTS
         return replace(found, may_be_torn=bool(found.damage and is_at_work))
 
     def with_names(self, snapshot: Snapshot) -> Snapshot:
@@ -156,7 +155,7 @@ class FreeRtos:
         psp = process_stack_pointer(stop)
         if is_on_main_stack(stop) or not psp:
             return True
-        if exception_of(stop) != scb.PENDSV:
+        if scb.exception_of(stop) != scb.PENDSV:
             return False
         limits = {
             each.address: number(
