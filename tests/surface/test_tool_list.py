@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
-from firmhand.client.catalogue import GROUPS, LEAN, operations, tools_in
+from firmhand.client.catalogue import LEAN, operations, tools_in
 from firmhand.mcp.tools import INSTRUCTIONS, tools
 from firmhand.model.errors import FirmhandError
+from firmhand.model.groups import GROUPS
 from tests.support.front_ends import FIRMHAND
 
 TOOLS = {tool.name: tool for tool in tools()}

@@ -3,13 +3,13 @@
 import click
 
 from firmhand.agents import statusline as status_line
-from firmhand.agents.hooks import events as hooks
+from firmhand.agents.hooks import events
 
 
 @click.command()
 def hook() -> None:
     """Answer the Claude Code hook event on standard input."""
-    hooks.main()
+    events.main()
 
 
 @click.command()

@@ -9,9 +9,9 @@ def main() -> None:
 
         statusline.main()
     elif sys.argv[1:] == ["hook"]:
-        from firmhand.agents.hooks import events as hooks
+        from firmhand.agents.hooks import events
 
-        hooks.main()
+        events.main()
     else:
         from firmhand.cli.main import main as command_line
 

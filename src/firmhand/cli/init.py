@@ -14,6 +14,7 @@ from firmhand.client.catalogue import tools_in
 from firmhand.config.paths import find_project, shown
 from firmhand.model.text import printable
 from firmhand.model.typing_slips import typed_path
+from firmhand.model.word_lists import words_in
 
 
 class _AtTerminal:
@@ -29,11 +30,6 @@ class _AtTerminal:
             default=None,
             err=True,
         )
-
-
-def _words(texts: tuple[str, ...]) -> list[str]:
-    words = (word.strip().lower() for text in texts for word in text.split(","))
-    return list(dict.fromkeys(filter(None, words)))
 
 
 @click.command(params=[JSON, PROJECT])
@@ -74,7 +70,7 @@ def init(
 
     folder = common().folder.resolve()
     project = folder if here else find_project(folder)
-    names, groups = _words(clients), _words(tools)
+    names, groups = words_in(clients), words_in(tools)
     if unknown := [name for name in names if name not in CLIENTS]:
         problem = f"{unknown[0]!r} is not one of {', '.join(CLIENTS)}."
         raise click.BadParameter(problem, param_hint="--client")

@@ -9,6 +9,7 @@ import click
 
 from firmhand.model.effects import RIGHTS
 from firmhand.model.text import suggestion
+from firmhand.model.word_lists import words_in
 
 
 @dataclass
@@ -24,7 +25,7 @@ def common() -> Common:
 
 
 def parse_rights(texts: tuple[str, ...], known: tuple[str, ...] = RIGHTS) -> list[str]:
-    rights = [word.strip().lower() for text in texts for word in text.split(",") if word.strip()]
+    rights = words_in(texts)
     for right in rights:
         if right not in known:
             hint = suggestion(right, known) or f"Choose from {', '.join(known)}."

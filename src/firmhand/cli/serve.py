@@ -8,10 +8,12 @@ import click
 from click.core import ParameterSource
 
 from firmhand.cli.options import COMMON, common
-from firmhand.client.catalogue import GROUPS, LEAN, LEAN_TOOLS, tools_in
-from firmhand.client.wire import LOOPBACK
+from firmhand.client.catalogue import LEAN, LEAN_TOOLS, tools_in
 from firmhand.config.paths import find_project
 from firmhand.model.errors import FirmhandError
+from firmhand.model.groups import GROUPS
+from firmhand.model.stream import LOOPBACK
+from firmhand.model.word_lists import words_in
 
 _PORT = 8377
 _JOB_AFTER_S = 45.0  # clients give up on a call at about 60 s
@@ -19,7 +21,7 @@ _HTTP_ONLY = ("host", "port", "host_name", "origin")
 
 
 def _groups(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[str]:
-    groups = [word for text in texts for word in text.split(",")]
+    groups = words_in(texts)
     try:
         tools_in(groups)
     except FirmhandError as error:

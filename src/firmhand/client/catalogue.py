@@ -7,8 +7,9 @@ from typing import Any, NotRequired, TypedDict
 
 from firmhand.client.wire import CATALOGUE
 from firmhand.model.errors import FirmhandError
-from firmhand.model.groups import GROUPS as GROUPS
+from firmhand.model.groups import GROUPS
 from firmhand.model.text import printable
+from firmhand.model.word_lists import words_in
 
 LEAN = "lean"  # beside the groups: leave out specialists until the list fits Cursor
 LEAN_TOOLS = 40
@@ -48,7 +49,7 @@ def operations() -> dict[str, Description]:
 
 def tools_in(groups: Iterable[str] = ()) -> dict[str, Description]:
     """The MCP tools for these kinds of hardware, or for every kind if none is named."""
-    named = {group.strip().lower() for group in groups} - {""}
+    named = set(words_in(groups))
     if unknown := sorted(named - {*GROUPS, LEAN}):
         raise FirmhandError(
             "bad_argument",

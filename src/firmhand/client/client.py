@@ -14,6 +14,7 @@ from firmhand.config.paths import find_project
 from firmhand.model.answer import Answer
 from firmhand.model.deadline import Deadline
 from firmhand.model.errors import FirmhandError
+from firmhand.model.word_lists import words_in
 
 
 class Question(FirmhandError):
@@ -60,7 +61,7 @@ class Client:
             "name": name or f"client {os.getpid()}-{os.urandom(2).hex()}",
             "pid": None if name else os.getpid(),  # nobody else could ever end its claims
             "folder": str(Path(folder or project).resolve()),
-            "allow": allow.split(",") if isinstance(allow, str) else list(allow),
+            "allow": words_in([allow] if isinstance(allow, str) else allow),
             "job_after_s": job_after_s,
             "verbose": verbose,
         }

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from firmhand.client.wire import ENDPOINT_FILE, LOG_FILE, LOOPBACK, Wire, version
+from firmhand.client.wire import ENDPOINT_FILE, LOG_FILE, Wire, endpoint_of, version
 from firmhand.config.paths import runtime_folder, write_atomically
 from firmhand.model.deadline import TICK_S, Deadline
 from firmhand.model.errors import FirmhandError, file_error
+from firmhand.model.stream import LOOPBACK
 
 OnProgress = Callable[[str, float], None]
 
@@ -90,7 +91,7 @@ def _log_steps(operation: str, steps: dict[str, tuple[int, float]]) -> None:
 
 def connect_if_running(project: Path, greeting: dict[str, Any]) -> Connection | None:
     try:
-        endpoint = json.loads((project / ".firmhand" / ENDPOINT_FILE).read_bytes())
+        endpoint = json.loads(endpoint_of(project).read_bytes())
         wire = Wire(socket.create_connection((LOOPBACK, endpoint["port"]), _HELLO_TIMEOUT_S))
     except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError):
         return None
@@ -130,7 +131,7 @@ def stop_daemon(project: Path) -> bool:
         daemon.kill()
         connection = None
     was_running = bool(connection or daemon)
-    if not connection and (project / ".firmhand" / ENDPOINT_FILE).exists():
+    if not connection and endpoint_of(project).exists():
         connection = _start_daemon(project, ANY_VERSION)  # to undo what a killed one has left
     if connection:
         connection.request("rpc.stop", {})

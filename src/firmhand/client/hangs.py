@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from firmhand.client.wire import ENDPOINT_FILE
+from firmhand.client.wire import endpoint_of
 from firmhand.model.errors import FirmhandError
 
 _CLOCK_SLACK_S = 2.0
@@ -14,7 +14,7 @@ _CLOCK_SLACK_S = 2.0
 
 def daemon_of(project: Path) -> psutil.Process | None:
     """A dead one's id may by now be another's."""
-    endpoint = project / ".firmhand" / ENDPOINT_FILE
+    endpoint = endpoint_of(project)
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError, OverflowError, psutil.Error):
         process = psutil.Process(int(json.loads(endpoint.read_bytes())["pid"]))
         words = process.cmdline()

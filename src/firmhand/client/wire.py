@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from firmhand import __version__
+from firmhand.config.paths import RUNTIME_FOLDER
 
-LOOPBACK = "127.0.0.1"
 MAX_MESSAGE_BYTES = 16 << 20
 ENDPOINT_FILE = "daemon.json"
 LOG_FILE = "daemon.log"
 CATALOGUE = Path(__file__).with_name("operations.json")
+
+
+def endpoint_of(project: Path) -> Path:
+    return project / RUNTIME_FOLDER / ENDPOINT_FILE
 
 
 def version() -> str:

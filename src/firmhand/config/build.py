@@ -2,11 +2,10 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from firmhand.config import build_commands
-from firmhand.config.switches import Line
-from firmhand.config.values import FilePath, OneOrMany
+from firmhand.config.values import FilePath, Line, OneOrMany, Table
 from firmhand.model.errors import FirmhandError
 
 
@@ -18,9 +17,7 @@ def _text_encoding(name: str) -> str:
     return name
 
 
-class BuildConfig(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class BuildConfig(Table):
     command: Line | None = None
     rebuild: Line | None = None
     keil_project: FilePath | None = None

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from firmhand.config.jsonc import parse_jsonc
-from firmhand.config.project import invalid, parse_toml
+from firmhand.config.reading import invalid, parse_toml
 from firmhand.config.saved_text import read_lines
 
 SERVER = "firmhand"

@@ -7,7 +7,8 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Item, Table
 
-from firmhand.config.project import ProjectConfig, invalid, parse, parse_toml, read_text
+from firmhand.config.project import ProjectConfig, parse
+from firmhand.config.reading import invalid, parse_toml, read_text
 from firmhand.config.saved_text import as_saved, replace_content
 from firmhand.model.errors import FirmhandError
 

@@ -4,10 +4,9 @@ import re
 import shlex
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator
 
-from firmhand.config.switches import Line
-from firmhand.config.values import AnyCase, FilePath, Number
+from firmhand.config.values import AnyCase, FilePath, Line, Port, Table
 
 Part = Literal["loader", "full", "kernel"]
 Entry = Literal["maskrom", "recovery", "off", "none"]
@@ -42,12 +41,10 @@ SshName = Annotated[Line, AfterValidator(_ssh_name)]
 _Command = Annotated[Line, AfterValidator(_command)]
 
 
-class FlashConfig(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class FlashConfig(Table):
     host: SshName | None = None  # the dev host; without one, this computer
     user: SshName | None = None
-    port: Annotated[Number, Field(ge=1, le=65535)] | None = None
+    port: Port | None = None
     ssh_config: FilePath | None = None
     tool: _Command | None = None  # put before each command
     upload_dir: Line = "/tmp"

@@ -4,11 +4,19 @@ import os
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from firmhand.config.switches import Line
-from firmhand.config.values import AnyCase, Baud, Denials, EachKeyOnce, FilePath, without_lookalikes
-from firmhand.model.units import parse_quantity
+from firmhand.config.values import (
+    AnyCase,
+    Baud,
+    Denials,
+    EachKeyOnce,
+    FilePath,
+    Line,
+    Table,
+    in_unit,
+    without_lookalikes,
+)
 
 MAX_CHANNELS = 64
 _VISA_SOCKET = re.compile(r"tcpip\d*::([^:]+)(?:::.*)?", re.IGNORECASE)
@@ -20,10 +28,6 @@ def channel_name(text: str) -> str:
     if not (found := re.fullmatch(r"(?:ch)?\s*([1-9]\d?)", text.strip().lower())):
         raise ValueError('is not a channel: write "ch1", "ch2" and so on')
     return f"ch{found[1]}"
-
-
-def _in(unit: str) -> BeforeValidator:
-    return BeforeValidator(lambda v: parse_quantity(v, unit) if isinstance(v, str) else v)
 
 
 def _as_text(value: Any) -> Any:
@@ -39,32 +43,29 @@ def _signal_name(name: str) -> str:
 _Limit = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 
 
-class ChannelLimits(BaseModel):
+class ChannelLimits(Table):
     """The most that a channel may be set to, of either sign."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    voltage: Annotated[_Limit, _in("V")] | None = None
-    current: Annotated[_Limit, _in("A")] | None = None
+    voltage: Annotated[_Limit, in_unit("V")] | None = None
+    current: Annotated[_Limit, in_unit("A")] | None = None
 
 
-class InstrumentConfig(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class InstrumentConfig(Table):
     kind: Annotated[Literal["pin-monitor", "scpi", "sigrok"], AnyCase]
     address: Annotated[Line, AfterValidator(without_lookalikes)]
     baud: Baud | None = None
     timeout_s: Annotated[float, Field(ge=0.05, le=120)] = 5.0
     dialect: FilePath | None = None
+    # The user's name for a signal, and the instrument's for the input that it is on.
     channels: Annotated[
         dict[
             Annotated[str, AfterValidator(_signal_name)], Annotated[Line, BeforeValidator(_as_text)]
         ],
         Field(max_length=MAX_CHANNELS),
-    ] = {}  # the user's name for a signal, and the instrument's for the input that it is on
+    ] = Field(default_factory=dict)
     limits: Annotated[
         dict[Annotated[str, AfterValidator(channel_name)], ChannelLimits], EachKeyOnce
-    ] = {}
+    ] = Field(default_factory=dict)
     deny: Denials = ()
 
     @model_validator(mode="after")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from firmhand.config.project import invalid
+from firmhand.config.reading import invalid
 
 # A string that never ends matches too, or each quote in it would start another search.
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'

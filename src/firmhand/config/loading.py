@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Self
 
 from firmhand.config.paths import PROJECT_FILE, TARGET_FILE
-from firmhand.config.project import BoardConfig, ProjectConfig, parse, read_text
+from firmhand.config.project import BoardConfig, ProjectConfig, parse
+from firmhand.config.reading import read_text
 from firmhand.config.target_file import parse_boards
 
 

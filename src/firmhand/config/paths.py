@@ -7,6 +7,7 @@ from pathlib import Path
 
 PROJECT_FILE = "firmhand.toml"
 TARGET_FILE = ".target.toml"
+RUNTIME_FOLDER = ".firmhand"
 RPC_FILE = "rpc.json"
 
 
@@ -21,7 +22,7 @@ def project_files(folder: Path) -> list[Path]:
 
 
 def runtime_folder(project: Path) -> Path:
-    folder = project / ".firmhand"
+    folder = project / RUNTIME_FOLDER
     folder.mkdir(exist_ok=True)
     if not (ignore := folder / ".gitignore").exists() or not ignore.stat().st_size:
         with contextlib.suppress(OSError):  # a full disk leaves it empty, for the next time

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from firmhand.config.switches import Line, SwitchConfig
-from firmhand.config.values import FilePath, Number
+from firmhand.config.switches import SwitchConfig
+from firmhand.config.values import FilePath, Line, Number, Table
 
 _DEFAULT_PORT = 20408
 _WEEK_S = 7 * 24 * 3600
@@ -29,9 +29,7 @@ def _place_name(name: str) -> str:
     return name
 
 
-class FarmConfig(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class FarmConfig(Table):
     coordinator: Annotated[Line, AfterValidator(coordinator_address)] | None = None
     client: FilePath | None = None
     environment: FilePath | None = None

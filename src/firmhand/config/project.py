@@ -10,7 +10,6 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PrivateAttr,
     SecretStr,
@@ -24,38 +23,39 @@ from firmhand.config.flasher import FlashConfig
 from firmhand.config.instruments import ChannelLimits, InstrumentConfig
 from firmhand.config.kept_chips import or_kept
 from firmhand.config.place import PlaceConfig
-from firmhand.config.switches import POWER, Line, SwitchConfig
+from firmhand.config.reading import invalid, parse_toml, read_text
+from firmhand.config.switches import POWER, SwitchConfig
 from firmhand.config.values import (
+    STREAM_SCHEMES,
     AnyCase,
     Baud,
     Denials,
     EachKeyOnce,
     FilePath,
+    Line,
     Location,
     Name,
     Number,
     OneOrMany,
+    Port,
+    Table,
     explain,
 )
-from firmhand.model.bounds import Unusable, read_bounded
 from firmhand.model.chips import first_clock_hz
-from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Source, stream_of
 from firmhand.model.memory import ADDRESS_SPACE, Span
 from firmhand.model.probe import GENERIC_CHIP, Backend, ChipFiles
-from firmhand.model.toml_text import toml_document, toml_text
 
 FORMAT = 1
-MAX_FILE_BYTES = 1 << 20
+FIRST_BOARD = "main"  # the name of a board that nobody has named
 MAX_DEVICES = 256  # of each kind: every one has threads of its own
-_SCHEMES = ("tcp", "telnet", "rfc2217")
 
 
 def _console_address(text: str) -> str:
     if "://" not in text:
         return text
     url = urlsplit(text)
-    if url.scheme not in _SCHEMES or not url.hostname or not url.port or "@" in url.netloc:
+    if url.scheme not in STREAM_SCHEMES or not url.hostname or not url.port or "@" in url.netloc:
         raise ValueError(
             'must be a serial port, such as "/dev/ttyACM0" or "COM3", or "tcp://HOST:PORT" '
             "(or telnet://, rfc2217://)"
@@ -75,12 +75,7 @@ def _board_name(name: str) -> str:
     return name
 
 
-Port = Annotated[Number, Field(ge=1, le=65535)]
 BoardName = Annotated[str, AfterValidator(_board_name)]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class AddressRange(Table):
@@ -131,7 +126,7 @@ class BoardConfig(Table):
     crash_patterns: Annotated[
         tuple[linux_values.Expression, ...], OneOrMany, Field(max_length=100)
     ] = ()
-    switches: Annotated[dict[Annotated[Line, AnyCase], SwitchConfig], EachKeyOnce] = {}
+    switches: Annotated[dict[Annotated[Line, AnyCase], SwitchConfig], EachKeyOnce] = Field({})
     flash: FlashConfig | None = None
     # Only a .target.toml can give it. Being no field, it is in no dump of the settings.
     _written_password: SecretStr | None = PrivateAttr(None)
@@ -204,8 +199,8 @@ class UserConfig(Table):
 
 class ProjectConfig(UserConfig):
     rpc_port: Port | None = None
-    boards: Annotated[dict[BoardName, BoardConfig], Field(max_length=MAX_DEVICES)] = {}
-    instruments: Annotated[dict[BoardName, InstrumentConfig], Field(max_length=MAX_DEVICES)] = {}
+    boards: dict[BoardName, BoardConfig] = Field(default={}, max_length=MAX_DEVICES)
+    instruments: dict[BoardName, InstrumentConfig] = Field(default={}, max_length=MAX_DEVICES)
 
     @model_validator(mode="after")
     def _has_no_name_twice(self) -> Self:
@@ -242,34 +237,6 @@ _INNER_TABLES: dict[str, type[BaseModel]] = {
 }
 
 
-def read_bytes(path: Path) -> bytes:
-    """A missing file says as much as an empty one."""
-    if not path.exists():
-        return b""
-    try:
-        return read_bounded(path, MAX_FILE_BYTES)
-    except Unusable as problem:
-        raise invalid(path, f"It {problem}.") from None
-
-
-def read_text(path: Path) -> str:
-    """Of a file of our own settings. One under a wrong name must not lose its denials unseen."""
-    for name in () if path.exists() else (f"{path.name}.txt", path.name.capitalize()):
-        if path.with_name(name).is_file():
-            raise invalid(path, f"It was saved as {name}; rename it.")
-    try:
-        return toml_text(read_bytes(path))
-    except ValueError as error:
-        raise invalid(path, f"{error}.") from None
-
-
-def parse_toml(text: str, path: Path) -> dict[str, Any]:
-    try:
-        return toml_document(text)
-    except ValueError as error:
-        raise invalid(path, f"{error}.") from None
-
-
 def parse(kind: type[_Config], text: str, path: Path) -> _Config:
     document = parse_toml(text, path)
     if re.fullmatch(r"\d{1,9}", version := str(document.get("format"))) and int(version) > FORMAT:
@@ -292,9 +259,3 @@ def parse(kind: type[_Config], text: str, path: Path) -> _Config:
 
 def load(kind: type[_Config], path: Path) -> _Config:
     return parse(kind, read_text(path), path)
-
-
-def invalid(path: Path, problem: str) -> FirmhandError:
-    return FirmhandError(
-        "bad_config", f"{path.name}: {problem}", f"Correct {path}; the next call reads it again."
-    )

@@ -10,7 +10,7 @@ import statistics
 from pathlib import Path
 
 from firmhand.config.paths import write_atomically
-from firmhand.config.project import invalid, read_bytes
+from firmhand.config.reading import invalid, read_bytes
 from firmhand.model.decoding import DOS_END, LINE_END, encoding_of, plain_lines
 from firmhand.model.toml_text import KEEP_BYTES, KEPT_BYTE
 

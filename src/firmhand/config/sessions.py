@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from firmhand.config.paths import runtime_folder, write_atomically
+from firmhand.config.paths import RUNTIME_FOLDER, runtime_folder, write_atomically
 
 FORMAT = 1
 _FOLDER = "sessions"
@@ -26,7 +26,7 @@ def note_session(project: Path, client: psutil.Process) -> float | None:
 def latest_activity(project: Path) -> float | None:
     """When an open session was last noted. The notes of the others are removed."""
     times = []
-    for note in (project / ".firmhand" / _FOLDER).glob("[0-9]*.json"):
+    for note in (project / RUNTIME_FOLDER / _FOLDER).glob("[0-9]*.json"):
         with contextlib.suppress(OSError):
             if _is_open(note):
                 times.append(note.stat().st_mtime)

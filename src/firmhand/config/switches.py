@@ -5,15 +5,19 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     model_validator,
 )
 
 from firmhand.config.linux import VariableName
-from firmhand.config.values import AnyCase, Number, Text, without_lookalikes
-from firmhand.model.typing_slips import WINDOWS_PATHS, lookalike
+from firmhand.config.values import (
+    STREAM_SCHEMES,
+    AnyCase,
+    Line,
+    Number,
+    Table,
+    without_lookalikes,
+)
 
 POWER, RESET, MASKROM, RECOVERY = "power", "reset", "maskrom", "recovery"
 BUTTONS = (RESET, MASKROM, RECOVERY)
@@ -22,17 +26,11 @@ _SLOW_PULSE_MS = 3000  # what a USB relay needs, and what lets a supply's capaci
 _QUICK_PULSE_MS = 500
 
 
-def _one_line(text: str) -> str:
-    if unseen := "".join(letter for letter in text if not letter.isprintable()):
-        raise ValueError(lookalike(unseen) or f"holds a control character; {WINDOWS_PATHS}")
-    return text
-
-
 def _relay_address(text: str) -> str:
     if "://" not in without_lookalikes(text):
         return text
     url = urlsplit(text)
-    if url.scheme not in ("tcp", "telnet", "rfc2217") or not url.hostname or not url.port:
+    if url.scheme not in STREAM_SCHEMES or not url.hostname or not url.port:
         raise ValueError('must be a serial port, such as "/dev/ttyUSB0", or "tcp://HOST:PORT"')
     if "@" in url.netloc:
         raise ValueError("must not hold a user or a password")
@@ -48,7 +46,6 @@ def _web_address(text: str) -> str:
     return text
 
 
-Line = Annotated[Text, AfterValidator(_one_line)]
 _Url = Annotated[Line, AfterValidator(_web_address)]
 Pdu = Literal["shelly", "shelly-gen2", "tasmota", "gude", "digital-loggers"]
 
@@ -66,11 +63,9 @@ def supply_identity(instrument: str, channel: str) -> str:
     return f"supply {instrument} {channel}"
 
 
-class SwitchConfig(BaseModel):
+class SwitchConfig(Table):
     """On means a pressed button, or a powered board. `inverted` is for wiring that is the other
     way round, such as power through a relay's normally closed contact."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     relay: Annotated[Line, AfterValidator(_relay_address)] | None = None
     supply: Line | None = None  # the name of an instrument

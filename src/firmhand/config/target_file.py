@@ -8,21 +8,18 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, SecretStr,
 
 from firmhand.config import linux
 from firmhand.config.flasher import FlashConfig, SshName
-from firmhand.config.project import (
-    BoardConfig,
-    BoardName,
-    Table,
-    invalid,
-    parse_toml,
-)
-from firmhand.config.switches import MASKROM, MAX_PULSE_MS, POWER, RECOVERY, RESET, Line
+from firmhand.config.project import BoardConfig, BoardName
+from firmhand.config.reading import invalid, parse_toml
+from firmhand.config.switches import MASKROM, MAX_PULSE_MS, POWER, RECOVERY, RESET
 from firmhand.config.values import (
     AnyCase,
     Baud,
     FilePath,
+    Line,
     Location,
     Number,
     OneOrMany,
+    Table,
     explain,
     parse_number,
 )

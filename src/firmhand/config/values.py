@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     StringConstraints,
     ValidationError,
@@ -16,8 +18,14 @@ from pydantic import (
 from firmhand.model.memory import ADDRESS_SPACE
 from firmhand.model.text import printable, suggestion
 from firmhand.model.typing_slips import WINDOWS_PATHS, lookalike, typed_path
+from firmhand.model.units import parse_quantity
 
 Location = tuple[int | str, ...]
+STREAM_SCHEMES = ("tcp", "telnet", "rfc2217")  # of a console or a relay on the network
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 def parse_number(value: Any) -> Any:
@@ -67,6 +75,16 @@ def without_lookalikes(text: str) -> str:
     return text
 
 
+def _one_line(text: str) -> str:
+    if unseen := "".join(letter for letter in text if not letter.isprintable()):
+        raise ValueError(lookalike(unseen) or f"holds a control character; {WINDOWS_PATHS}")
+    return text
+
+
+def in_unit(unit: str) -> BeforeValidator:
+    return BeforeValidator(lambda v: parse_quantity(v, unit) if isinstance(v, str) else v)
+
+
 def _each_key_once(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     if len(table := validate(given)) < len(given):
         names = printable(", ".join(given)[:80])
@@ -78,9 +96,11 @@ Number = Annotated[int, BeforeValidator(parse_number)]
 AnyCase = BeforeValidator(lower_case)
 OneOrMany = BeforeValidator(one_or_many)
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1024)]
+Line = Annotated[Text, AfterValidator(_one_line)]
 Name = Annotated[Text, AfterValidator(without_lookalikes)]  # of a chip, a probe or a port
 FilePath = Annotated[Text, BeforeValidator(_portable_path)]
 EachKeyOnce = WrapValidator(_each_key_once)
+Port = Annotated[Number, Field(ge=1, le=65535)]
 Baud = Annotated[Number, Field(gt=0, le=100_000_000)]
 Deniable = Annotated[Literal["control", "write", "flash", "unchecked", "host"], AnyCase]
 Denials = Annotated[tuple[Deniable, ...], OneOrMany]

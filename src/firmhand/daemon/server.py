@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from firmhand.bench.bench import Bench
-from firmhand.client.wire import ENDPOINT_FILE, LOOPBACK, Wire
+from firmhand.client.wire import ENDPOINT_FILE, Wire
 from firmhand.config.loading import ProjectFiles
 from firmhand.config.paths import runtime_folder, write_atomically
 from firmhand.config.state_file import read_state
@@ -24,6 +24,7 @@ from firmhand.daemon.session import Session, write_endpoint
 from firmhand.daemon.succession import Succession
 from firmhand.journal.store import IN_MEMORY
 from firmhand.model.errors import FirmhandError
+from firmhand.model.stream import LOOPBACK
 from firmhand.ops.dispatcher import Dispatcher
 
 IDLE_EXIT_S = 600.0

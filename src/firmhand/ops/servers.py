@@ -11,9 +11,9 @@ from typing import Literal
 from firmhand.bench.bench import Bench
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Kind, Source
+from firmhand.model.stream import LOOPBACK
 from firmhand.ops.policy.request import Caller
 
-LOOPBACK = "127.0.0.1"
 MAX_CONNECTIONS = 32
 USUAL_GDB_PORT = 3333
 _ACCEPT_WAIT_S = 0.1

@@ -16,7 +16,6 @@ from mcp import types
 
 from firmhand.agents.hooks import shell
 from firmhand.client import Client
-from firmhand.client.wire import LOOPBACK
 from firmhand.config.paths import RPC_FILE
 from firmhand.daemon.gdb.memory import Load
 from firmhand.daemon.gdb.traps import Traps
@@ -32,6 +31,7 @@ from firmhand.mcp.prompts import PROMPTS, get_prompt
 from firmhand.mcp.subscriptions import Subscriptions
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Segment, Span
+from firmhand.model.stream import LOOPBACK
 from tests.limits.cases.calls import ON_A_BOARD, RAM, lab, to_close
 from tests.limits.rows import GIB, MIB, case
 from tests.support.labs import eventually

@@ -47,8 +47,8 @@ READERS = {
 SETTINGS = "`firmhand.toml`, `.target.toml`, the user's and clients' settings"
 IMAGE, LOG = "HEX, S-record or BIN", "A saved log, which is never unpacked"
 SIZES = {
-    "firmhand.toml": (SETTINGS, "config.project:MAX_FILE_BYTES"),
-    ".target.toml": (SETTINGS, "config.project:MAX_FILE_BYTES"),
+    "firmhand.toml": (SETTINGS, "config.reading:MAX_FILE_BYTES"),
+    ".target.toml": (SETTINGS, "config.reading:MAX_FILE_BYTES"),
     "a.elf": ("ELF", "formats.elf:MAX_ELF_BYTES"),
     "a.hex": (IMAGE, "formats.images:MAX_IMAGE_BYTES"),
     "a.core": ("A dump", "bench.dumps.store:MAX_DUMP_BYTES"),

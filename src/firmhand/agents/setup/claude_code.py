@@ -9,7 +9,7 @@ from firmhand.agents.hooks.settings import claude_settings
 from firmhand.agents.setup.files import Changes
 from firmhand.config import jsonc
 from firmhand.config.clients import CLAUDE_LOCAL, CLAUDE_SHARED, firmhand_in, hook_handlers
-from firmhand.config.project import invalid
+from firmhand.config.reading import invalid
 from firmhand.config.saved_text import read_lines
 from firmhand.model.errors import FirmhandError
 

@@ -14,7 +14,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from firmhand.agents.setup.files import Changes, Written
-from firmhand.client.catalogue import GROUPS, LEAN, tools_in
+from firmhand.client.catalogue import LEAN, tools_in
 from firmhand.config import jsonc
 from firmhand.config.clients import (
     CLIENTS,
@@ -25,9 +25,11 @@ from firmhand.config.clients import (
     option_in,
     with_option,
 )
-from firmhand.config.project import BoardConfig, ProjectConfig, invalid
+from firmhand.config.project import BoardConfig, ProjectConfig
+from firmhand.config.reading import invalid
 from firmhand.config.saved_text import read_lines
 from firmhand.model.errors import FirmhandError
+from firmhand.model.groups import GROUPS
 
 _HOME = "FIRMHAND_HOME"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from firmhand.config.paths import shown
-from firmhand.config.project import read_bytes
+from firmhand.config.reading import read_bytes
 from firmhand.config.records import Record
 from firmhand.config.saved_text import as_saved, read_lines, replace_content
 from firmhand.model.errors import FirmhandError

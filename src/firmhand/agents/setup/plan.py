@@ -12,7 +12,7 @@ from firmhand.agents.setup.files import Changes, Written, plan_skill, unwritable
 from firmhand.agents.setup.project import plan_project
 from firmhand.config.clients import CLIENTS
 from firmhand.config.editing import as_toml
-from firmhand.config.paths import PROJECT_FILE, runtime_folder
+from firmhand.config.paths import PROJECT_FILE, RUNTIME_FOLDER, runtime_folder
 from firmhand.model.text import printable
 
 _RECORD = "init.json"
@@ -60,7 +60,7 @@ def set_up(
 ) -> Report:
     changes = Changes(project)
     try:
-        written = Written.load_or_empty(project / ".firmhand" / _RECORD)
+        written = Written.load_or_empty(project / RUNTIME_FOLDER / _RECORD)
         remembered = written.model_copy(deep=True)
         for name in clients:
             CLIENTS[name].read(project)  # before a person answers questions in vain

@@ -10,11 +10,10 @@ from firmhand.agents.setup.devices import boardless_client
 from firmhand.config.editing import with_entry
 from firmhand.config.loading import ProjectFiles
 from firmhand.config.paths import PROJECT_FILE
-from firmhand.config.project import BoardConfig, ProjectConfig
+from firmhand.config.project import FIRST_BOARD, BoardConfig, ProjectConfig
 from firmhand.model.errors import FirmhandError
 from firmhand.model.text import printable
 
-_FIRST_BOARD = "main"
 _HEADER = """\
 # What firmhand may work with. Each call reads this again; `firmhand doctor` checks it.
 # Paths start at this folder. A board also takes `baud`, `svd`, `image`, `switches` and more,
@@ -83,7 +82,7 @@ def plan_project(
 def _only_board(config: ProjectConfig, given: Mapping[str, Any]) -> str | None:
     if len(config.boards) <= 1:
         is_wanted = given or not config.instruments
-        return next(iter(config.boards), _FIRST_BOARD if is_wanted else None)
+        return next(iter(config.boards), FIRST_BOARD if is_wanted else None)
     if given:
         raise FirmhandError(
             "which_board",

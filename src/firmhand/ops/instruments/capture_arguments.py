@@ -3,11 +3,12 @@
 import contextlib
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import Field, WithJsonSchema
 
 from firmhand.bench.instruments.recording import Condition
+from firmhand.config.values import in_unit
 from firmhand.model.text import clipped, printable
 from firmhand.model.units import parse_quantity
 from firmhand.ops.arguments import MAX_WAIT_S, bad_argument
@@ -27,16 +28,9 @@ _RATES_HZ = {"i2c": 4e6, "spi": 12e6, "i2s": 12e6, "swd": 12e6, "jtag": 12e6}
 _OPTION = re.compile(r"(?<=:)\s*(\w+)\s*=\s*([^:,]*?)\s*(?=[:,]|$)")
 
 
-def _in(unit: str) -> BeforeValidator:
-    def parse(value: Any) -> Any:
-        return parse_quantity(value, unit) if isinstance(value, str) else value
-
-    return BeforeValidator(parse)
-
-
 _NUMBER_OR_TEXT = WithJsonSchema({"type": ["string", "number"]})
-Rate = Annotated[float, Field(ge=1, le=1e12, strict=True), _in("Hz"), _NUMBER_OR_TEXT]
-Duration = Annotated[float, Field(gt=0, le=MAX_WAIT_S, strict=True), _in("s"), _NUMBER_OR_TEXT]
+Rate = Annotated[float, Field(ge=1, le=1e12, strict=True), in_unit("Hz"), _NUMBER_OR_TEXT]
+Duration = Annotated[float, Field(gt=0, le=MAX_WAIT_S, strict=True), in_unit("s"), _NUMBER_OR_TEXT]
 
 
 def parse_trigger(text: str) -> tuple[tuple[str, Condition], ...]:

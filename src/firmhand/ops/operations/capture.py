@@ -17,7 +17,7 @@ from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.groups import INSTRUMENTS
 from firmhand.model.text import printable
-from firmhand.ops.arguments import Commas, Seconds, bad_argument, doc
+from firmhand.ops.arguments import Commas, InstrumentName, Seconds, bad_argument, doc
 from firmhand.ops.call import Call
 from firmhand.ops.instruments.capture_answer import Decode, Plot, check_plot
 from firmhand.ops.instruments.capture_arguments import (
@@ -53,7 +53,7 @@ def _can_record(instrument: Instrument) -> bool:
 @operation(Effect.CONTROL, chooses_device=True, groups=INSTRUMENTS)
 def capture(
     call: Call,
-    name: Annotated[str | None, doc("The instrument, if several.")] = None,
+    name: InstrumentName = None,
     *,
     channels: Annotated[
         list[str] | None, Field(max_length=MAX_CHANNELS), Commas, doc("Default: all named ones.")

@@ -20,7 +20,6 @@ from firmhand.config.paths import project_files, user_file
 from firmhand.config.project import UserConfig, load
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
-from firmhand.model.extras import require_extra
 from firmhand.model.instrument import InstrumentKind
 from firmhand.model.text import count, in_quotes
 from firmhand.ops.arguments import Length, doc
@@ -36,6 +35,7 @@ from firmhand.ops.checking import (
 )
 from firmhand.ops.host import needs
 from firmhand.ops.host.serial_ports import HostSetup, write_host_setup
+from firmhand.ops.instruments.capture_answer import check_plot
 from firmhand.ops.mcu.chips import check_chip
 from firmhand.ops.places import check_place
 from firmhand.ops.registry import operation
@@ -93,7 +93,7 @@ def _host_checks(call: Call) -> Iterator[Check]:
 
 
 def _plots() -> str:
-    require_extra("plots", "matplotlib", "A plot")
+    check_plot()
     return "matplotlib is installed"
 
 

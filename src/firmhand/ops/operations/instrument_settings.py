@@ -12,7 +12,7 @@ from firmhand.bench.instruments import levels
 from firmhand.bench.instruments.scpi import ScpiInstrument, shown
 from firmhand.bench.instruments.watches import as_text
 from firmhand.config.paths import write_atomically
-from firmhand.config.switches import Line
+from firmhand.config.values import Line
 from firmhand.model.effects import Effect
 from firmhand.model.events import Kind
 from firmhand.model.groups import INSTRUMENTS

@@ -9,10 +9,11 @@ from firmhand.config.paths import RPC_FILE
 from firmhand.config.values import AnyCase
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
+from firmhand.model.stream import LOOPBACK
 from firmhand.ops.arguments import doc
 from firmhand.ops.call import Call
 from firmhand.ops.registry import BoardName, Result, operation
-from firmhand.ops.servers import LOOPBACK, ServerKind
+from firmhand.ops.servers import ServerKind
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from firmhand.bench.svds import read_svd_file
 from firmhand.config.editing import as_toml, update_entry
 from firmhand.config.paths import PROJECT_FILE
-from firmhand.config.project import BoardConfig
+from firmhand.config.project import FIRST_BOARD, BoardConfig
 from firmhand.config.values import AnyCase, OneOrMany
 from firmhand.model.effects import Effect
 from firmhand.model.errors import FirmhandError
@@ -17,8 +17,6 @@ from firmhand.ops.building.settings import build_settings, is_a_new_device, keil
 from firmhand.ops.call import Call, application_start
 from firmhand.ops.mcu.chips import ChipName, chip_settings, look_up
 from firmhand.ops.registry import Result, operation
-
-_FIRST_BOARD = "main"
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ def configure(
     bench = call.bench
     if (instrument and board) or (not instrument and (kind or address)):
         raise bad_argument("`kind` and `address` go with `instrument`, and that with no `board`.")
-    name = instrument or board or (bench.board(None).name if bench.boards else _FIRST_BOARD)
+    name = instrument or board or (bench.board(None).name if bench.boards else FIRST_BOARD)
     bench.claims.check(name, call.caller.name)
     before = bench.config.boards.get(name, BoardConfig())
     if before.actuators and actuators is False:
