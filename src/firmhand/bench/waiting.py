@@ -65,6 +65,7 @@ class Outcome:
     lines: list[Event]  # the last output up to that point
     gap: Event | None = None  # the last loss of output in what was searched
     is_behind: bool = False  # there is output that has not been searched
+    more_since: int | None = None  # the cursor from which there are more lines than `lines`
 
 
 def wait(
@@ -88,12 +89,14 @@ def wait(
 
     def outcome(end: End, event: Event | None, *, is_behind: bool = False) -> Outcome:
         up_to = event.cursor if end == "found" and event and event.cursor else cursor
-        lines = last_lines(journal, board, _CONTEXT_LINES, start, up_to)
+        lines = last_lines(journal, board, _CONTEXT_LINES + 1, start, up_to)
+        more_since = start if len(lines) > _CONTEXT_LINES else None
+        lines = lines[-_CONTEXT_LINES:]
         if event and event.kind == Kind.VALUE and not event.cursor:
             lines.append(event)  # it has had that value since before the wait
         is_behind |= bool(board.console and board.console.is_behind)
         waited_s = round(time.monotonic() - started_s, 3)
-        return Outcome(end, event, up_to, waited_s, lines, gap, is_behind)
+        return Outcome(end, event, up_to, waited_s, lines, gap, is_behind, more_since)
 
     def is_met_across_split(event: Event) -> bool:
         before = split.get(event.source) if event.kind == Kind.LINE else None

@@ -663,6 +663,7 @@ class WaitedFields:
     waited_s: float
     next_step: str
     stop: StopReport | None
+    more_since: int | None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -1063,6 +1064,7 @@ class Sent(Result):
     reply: list[Event]
     expect: WaitedFields | None
     note: str
+    more_since: int | None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -42,6 +42,7 @@ class Waited(Result):
     waited_s: float
     next_step: str
     stop: StopReport | None
+    more_since: int | None = None  # where `timeline` finds the output before `output`
 
     @property
     def ok(self) -> bool:
@@ -50,11 +51,16 @@ class Waited(Result):
     def text(self) -> str:
         headline = f"{self.summary} {self.next_step}".strip()
         output = folded(self.output, [f"{event.clock} {quoted(event)}" for event in self.output])
+        output = [*earlier_output(self.more_since), *output]
         if self.stop and self.stop.summary in headline:
             lines = [self.stop.text(headline), *output]
         else:
             lines = [headline, *output, *([self.stop.text()] if self.stop else [])]
         return "\n".join([*lines, f"(continue with since={self.cursor})"])
+
+
+def earlier_output(since: int | None) -> list[str]:
+    return [] if since is None else [f"(earlier lines: `timeline` with since={since})"]
 
 
 def expectation(target: Target, expect: str | None) -> waiting.Wanted | None:
@@ -123,7 +129,15 @@ def wait(
     has_stopped = is_about_a_stop and board.mcu.is_halted and not board.busy_with
     stop = report_stop(target.mcu) if has_stopped and target.mcu.is_halted else None
     return Waited(
-        outcome.end, summary, match, outcome.lines, outcome.cursor, outcome.waited_s, advice, stop
+        outcome.end,
+        summary,
+        match,
+        outcome.lines,
+        outcome.cursor,
+        outcome.waited_s,
+        advice,
+        stop,
+        outcome.more_since,
     )
 
 

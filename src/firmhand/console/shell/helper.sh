@@ -14,7 +14,8 @@ _fh(){ [ "$1" ]&&[ "$1" = "$2" ]||return;set -- "${1%%,*}" "${1#*,}";
     _fh_j=$OLDPWD;cd "$PWD" 2>&-;OLDPWD=$_fh_j;
   fi;_fh_page 0 @PAGE_WORDS@;};
 
-_fh_has(){ command -v "$1" >/dev/null 2>&1;};
+# A name without a path is one of BusyBox's own.
+_fh_has(){ case $1 in */*)[ -x "$1" ];;*)[ "$1" ];;esac;};
 
 # A frame is followed by its MD5, or by itself again.
 _fh_say(){ _fh_j=$1;
@@ -35,7 +36,7 @@ _fh_run(){ exec 3>&1;
 
 _fh_do(){ trap "exit 130" INT;
   _fh_j=$_fh_c;case $_fh_c in *\\*)_fh_j=$(printf " $_fh_c");;esac;
-  eval "$_fh_j" >&4 2>&4 4>&- </dev/null;
+  if [ -c /dev/null ];then exec </dev/null;else exec <&-;fi;eval "$_fh_j" >&4 2>&4 4>&-;
   { _fh_j=$?;set +aeux;} 2>&-;unset IFS;[ "$BASH" ]&&set -o posix;
   for _fh_i in $_fh_v;do eval "[ \"\${$_fh_i+x}\" ]"||echo unset $_fh_i;done;
   export PWD;export -p;printf "umask ";umask;echo $_fh_t;exec >&4 2>&4;exit $_fh_j;};
@@ -80,7 +81,9 @@ _fh_hex(){ s=$1 i=0;printf " .";
   done;[ "$z" ]&&printf $_fh_x;};
 
 _fh_t=@TAG@ _fh_q=$(printf \\47) _fh_nl=$(printf "\n.") _fh_v=;_fh_nl=${_fh_nl%.};
-_fh_64=$(command -v base64 2>&-) _fh_md5=$(command -v md5sum 2>&-);
+# In a rescue shell with no /proc, BusyBox names programs that it then cannot start.
+_fh_find(){ [ "$(echo|$1 2>&-)" ]&&command -v $1;};
+_fh_64=$(_fh_find base64 2>&-) _fh_md5=$(_fh_find md5sum 2>&-);
 
 # Pieces are separated by NUL where `read` can do that, and otherwise by newlines.
 if printf "a\0b"|{ read -r -d "" -n 9 l 2>&-&&[ "$l" = a ];};then

@@ -205,11 +205,13 @@ def of_stop(log: BootLog, *, is_stuck: bool, is_at_loader: bool) -> Iterator[Fin
         yield from _fallen_back(log)
     elif is_stuck:
         last = log.entries[-1]
+        # Only the bootloader can have printed it, and a kernel without console= is silent.
+        given = [e for e in log.entries if stage.name == "handoff" and _COMMAND_LINE in e.text]
         yield Finding(
             "boot_stopped",
             Likelihood.LIKELY,
             f"Boot {log.number} has stopped after the stage {stage.name}",
-            (f"last {_line(last.line, last.text)}",),
+            (f"last {_line(last.line, last.text)}", *(_line(e.line, e.text) for e in given[-1:])),
             _AFTER_STAGE.get(stage.name, "Check the image that this stage loads next, and power."),
         )
 

@@ -25,10 +25,11 @@ from firmhand.ops.events import quoted
 from firmhand.ops.linux.typing_at import permit_text
 from firmhand.ops.mcu import monitoring
 from firmhand.ops.registry import Result, operation
-from firmhand.ops.waits import Expect, Waited, expectation, old_output, wait
+from firmhand.ops.waits import Expect, Waited, earlier_output, expectation, old_output, wait
 
 MAX_SENT_BYTES = 65_536
 _REPLY_S = 0.3
+_REPLY_LINES = 20
 _PASSWORD_PROMPT = re.compile(r"pass(word|phrase|code)|\bpin\b|token|secret", re.IGNORECASE)
 _ENDINGS = {"lf": b"\n", "cr": b"\r", "crlf": b"\r\n", "none": b""}
 
@@ -39,13 +40,15 @@ class Sent(Result):
     reply: list[Event]
     expect: Waited | None
     note: str = ""
+    more_since: int | None = None  # where `timeline` finds the start of a longer reply
 
     @property
     def ok(self) -> bool:
         return self.expect is None or self.expect.ok
 
     def text(self) -> str:
-        after = [self.expect.text()] if self.expect else [quoted(line) for line in self.reply]
+        reply = [*earlier_output(self.more_since), *map(quoted, self.reply)]
+        after = [self.expect.text()] if self.expect else reply
         return "\n".join([f"Sent {self.sent_bytes:,} bytes. {self.note}".strip(), *after])
 
 
@@ -86,7 +89,9 @@ def send_console(
         mark, note = board.mark, old_output(board)
         target.release()
         _await_reply(target, mark)
-        return Sent(len(data), waiting.last_lines(call.bench.journal, board, 20, mark), None, note)
+        lines = waiting.last_lines(call.bench.journal, board, _REPLY_LINES + 1, mark)
+        more_since = mark if len(lines) > _REPLY_LINES else None
+        return Sent(len(data), lines[-_REPLY_LINES:], None, note, more_since)
 
 
 def _type(
