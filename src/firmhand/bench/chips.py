@@ -3,24 +3,22 @@
 import contextlib
 from collections.abc import Iterator
 
-from firmhand.drivers.probes.isolated import IsolatedProbe
+from firmhand.drivers.probes.isolated import PACK_TIMEOUT_S, IsolatedProbe
 from firmhand.model.chips import ChipReport
 from firmhand.model.memory import MemoryMap
 from firmhand.model.probe import ChipFiles, ChipMatch
-
-_PACK_TIMEOUT_S = 60.0
 
 
 def memory_map(files: ChipFiles) -> MemoryMap:
     """Of `BoardConfig.chip_files`. It is empty for a chip with no exact match."""
     with _knowing(files) as backend:
-        return backend.ask(MemoryMap, "memory_map", files.chip, timeout_s=_PACK_TIMEOUT_S)
+        return backend.ask(MemoryMap, "memory_map", files.chip, timeout_s=PACK_TIMEOUT_S)
 
 
 def examine(files: ChipFiles) -> tuple[ChipMatch, ChipReport | None]:
     """There is a report where a pack or flash algorithms define the chip."""
     with _knowing(files) as backend:
-        report = backend.ask(ChipReport, "report_chip", files.chip, timeout_s=_PACK_TIMEOUT_S)
+        report = backend.ask(ChipReport, "report_chip", files.chip, timeout_s=PACK_TIMEOUT_S)
         return backend.match_chip(files.chip), report
 
 

@@ -147,9 +147,13 @@ def _unavailable(command: str | list[str], error: OSError) -> FirmhandError:
     )
 
 
+def plain_line(raw: bytes) -> str:
+    return printable(_COLOURS.sub("", raw.decode(errors="replace")).strip())
+
+
 def _hear(output: IO[bytes], lines: deque[str], on_line: Callable[[str], None] | None) -> None:
     def keep(raw: bytes) -> None:
-        if line := printable(_COLOURS.sub("", raw.decode(errors="replace")).strip()):
+        if line := plain_line(raw):
             lines.append(line)
             if on_line:
                 on_line(line)

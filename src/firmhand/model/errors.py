@@ -4,6 +4,7 @@ import errno
 from typing import Any, Self
 
 NOTHING_CHANGED = "Nothing was changed."
+OUTCOME_UNKNOWN = "Whether it took effect is unknown; it will not be repeated."
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

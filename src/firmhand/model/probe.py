@@ -17,7 +17,6 @@ ResetMethod = Literal["system", "hardware"]
 Backend = Literal["pyocd", "jlink", "gdb", "probe-rs"]
 
 GENERIC_CHIP = "cortex_m"
-OUTCOME_UNKNOWN = "Whether it took effect is unknown; it will not be repeated."
 
 
 class Ability(StrEnum):

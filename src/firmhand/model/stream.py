@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+LOOPBACK = "127.0.0.1"
+
 
 class Overrun(OSError):
     """Bytes were dropped at this point. The link is still there."""

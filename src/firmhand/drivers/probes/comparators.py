@@ -10,12 +10,23 @@ from firmhand.model.traps import TrapLimits, Traps, Watch
 _FP_KEY, _FP_ENABLE = 0b10, 0b01
 _CODE_REGION = Span(0, 0x2000_0000)  # all that the first revision can break in
 _LOWER_HALFWORD, _UPPER_HALFWORD = 1 << 30, 2 << 30
-_COMPARATOR_BYTES, _MASK, _FUNCTION = 0x10, 0x4, 0x8
+_MASK, _FUNCTION = 0x4, 0x8
 _MATCHED = 1 << 24
 _LARGEST_MASK = 0x1F
 _V7_FUNCTIONS = {"read": 0x5, "write": 0x6, "access": 0x7}
 _V8_FUNCTIONS = {"read": 0x16, "write": 0x15, "access": 0x14}
 _V8_SIZE_SHIFT = 10
+
+
+def limits_of(fp_ctrl: int, watches: int, watch_bytes: int) -> TrapLimits:
+    breakpoints = (fp_ctrl >> 8 & 0x70) | (fp_ctrl >> 4 & 0xF)
+    breakable = Span(0, ADDRESS_SPACE) if fp_ctrl >> 28 else _CODE_REGION
+    return TrapLimits(breakpoints, breakable, watches, watch_bytes)
+
+
+def catches_of(traps: Traps) -> int:
+    """As bits of DEMCR."""
+    return reg.VC_FAULTS * traps.faults | reg.VC_CORERESET * traps.reset
 
 
 class Comparators:
@@ -26,12 +37,8 @@ class Comparators:
         self._change_demcr(0, reg.TRCENA)
         fp_ctrl, watches = bus.read32(reg.FP_CTRL), bus.read32(reg.DWT_CTRL) >> 28
         self._is_first_revision = fp_ctrl >> 28 == 0
-        self.limits = TrapLimits(
-            breakpoints=(fp_ctrl >> 8 & 0x70) | (fp_ctrl >> 4 & 0xF),
-            breakable=_CODE_REGION if self._is_first_revision else Span(0, ADDRESS_SPACE),
-            watches=watches,
-            watch_bytes=4 if is_armv8m or not watches else self._largest_mask(),
-        )
+        watch_bytes = 4 if is_armv8m or not watches else self._largest_mask()
+        self.limits = limits_of(fp_ctrl, watches, watch_bytes)
 
     def _change_demcr(self, clear: int, add: int) -> None:
         old = self._bus.read32(reg.DEMCR)
@@ -40,8 +47,7 @@ class Comparators:
             self._bus.write32(reg.DEMCR, new)
 
     def set_catches(self, traps: Traps) -> None:
-        catches = reg.VC_FAULTS * traps.faults | reg.VC_CORERESET * traps.reset
-        self._change_demcr(reg.VECTOR_CATCHES, catches)
+        self._change_demcr(reg.VECTOR_CATCHES, catches_of(traps))
 
     def _largest_mask(self) -> int:
         self._bus.write32(reg.DWT_COMP0 + _FUNCTION, 0)
@@ -67,7 +73,8 @@ class Comparators:
         return tuple(
             watch
             for number, watch in enumerate(self._armed.watches if self._armed else ())
-            if self._bus.read32(reg.DWT_COMP0 + number * _COMPARATOR_BYTES + _FUNCTION) & _MATCHED
+            if self._bus.read32(reg.DWT_COMP0 + number * reg.DWT_COMPARATOR_BYTES + _FUNCTION)
+            & _MATCHED
         )
 
     def _set_breakpoints(self, addresses: tuple[int, ...]) -> None:
@@ -85,7 +92,7 @@ class Comparators:
 
     def _set_watches(self, watches: tuple[Watch, ...]) -> None:
         for number in range(self.limits.watches):
-            base = reg.DWT_COMP0 + number * _COMPARATOR_BYTES
+            base = reg.DWT_COMP0 + number * reg.DWT_COMPARATOR_BYTES
             self._bus.write32(base + _FUNCTION, 0)
             if number < len(watches):
                 watch = watches[number]

@@ -6,9 +6,11 @@ from firmhand.drivers.probes import debug_registers as reg
 from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
 from firmhand.model.traps import StoppedBy
 
-EXCEPTION_NUMBER = 0x1FF
-NO_SAMPLE = (0, 0xFFFFFFFF)
 RECONNECTS = "The next call reconnects without a reset."
+TRY_UNDER_RESET = (
+    ' If its firmware sleeps or reuses the debug pins, `connect` with mode="under_reset" gets in, '
+    "but wipes out any crash."
+)
 _DHCSR_RESERVED = 0xFF00
 
 
@@ -56,6 +58,10 @@ def run_state(dhcsr: int) -> Literal["running", "sleeping", "halted", "locked_up
     if dhcsr & reg.S_LOCKUP:
         return "locked_up"
     return "sleeping" if dhcsr & reg.S_SLEEP else "running"
+
+
+def sampled_pc(pcsr: int) -> int | None:
+    return None if pcsr in (0, 0xFFFFFFFF) else pcsr & ~1
 
 
 def left_halt() -> FirmhandError:

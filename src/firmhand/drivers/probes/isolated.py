@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 from firmhand.drivers.child import Child, ChildLost
-from firmhand.model.errors import NOTHING_CHANGED, FirmhandError, Unreadable
+from firmhand.model.errors import NOTHING_CHANGED, OUTCOME_UNKNOWN, FirmhandError, Unreadable
 from firmhand.model.memory import Segment, Span
 from firmhand.model.probe import (
-    OUTCOME_UNKNOWN,
     ChipFiles,
     ChipMatch,
     Connection,
@@ -30,7 +29,7 @@ _BACKENDS = {
     "gdb": "firmhand.drivers.probes.gdb.probe:GdbProbe",
     "probe-rs": "firmhand.drivers.probes.probe_rs.probe:ProbeRsProbe",
 }
-_PACK_TIMEOUT_S = 60.0
+PACK_TIMEOUT_S = 60.0
 _CHUNK_BYTES = 1024  # under a second at the slowest clock that we fall back to
 _CHUNK_UNITS = 128
 # After any other error, nobody knows what state the SDK is in.
@@ -109,16 +108,16 @@ class IsolatedProbe:
             raise (error if self.alive else error.after(OUTCOME_UNKNOWN)) from None
 
     def define_chip(self, files: ChipFiles) -> None:
-        self.ask(object, "define_chip", files, timeout_s=_PACK_TIMEOUT_S)
+        self.ask(object, "define_chip", files, timeout_s=PACK_TIMEOUT_S)
 
     def find_probes(self, probe_id: str | None) -> ProbeListing:
         return self.ask(ProbeListing, "find_probes", probe_id, timeout_s=self.patience.slow_call_s)
 
     def match_chip(self, name: str) -> ChipMatch:
-        return self.ask(ChipMatch, "match_chip", name, timeout_s=_PACK_TIMEOUT_S)
+        return self.ask(ChipMatch, "match_chip", name, timeout_s=PACK_TIMEOUT_S)
 
     def find_svd(self, chip: str) -> SvdFile | None:
-        return self.ask(SvdFile, "find_svd", chip, timeout_s=_PACK_TIMEOUT_S)
+        return self.ask(SvdFile, "find_svd", chip, timeout_s=PACK_TIMEOUT_S)
 
     def open(self, probe_id: str, wiring: Wiring, progress: Progress) -> Connection:
         timeout_s = self.patience.slow_call_s

@@ -4,8 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from firmhand.model.effects import Effect
-from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
-from firmhand.model.probe import OUTCOME_UNKNOWN
+from firmhand.model.errors import NOTHING_CHANGED, OUTCOME_UNKNOWN, FirmhandError
 from firmhand.ops.call import Call
 
 _TORN = (

@@ -140,6 +140,10 @@ class Model(Table):
     without: list[str] = []
     settings: dict[Name, Control] = {}  # in place of the family's
 
+    @property
+    def channel_names(self) -> list[str]:
+        return [f"ch{n}" for n in range(1, self.channels + 1)]
+
 
 class Waveform(Table):
     divisions: Annotated[int, Field(ge=1, le=50)]

@@ -10,9 +10,9 @@ from firmhand.drivers.instruments.scpi.catalogue import choose_dialect, own_dige
 from firmhand.drivers.instruments.scpi.link import Link
 from firmhand.drivers.instruments.scpi.measuring import Meter
 from firmhand.drivers.instruments.scpi.panel import Panel, refused
-from firmhand.drivers.instruments.scpi.request import UNKNOWN_OUTCOME, Request
+from firmhand.drivers.instruments.scpi.request import Request
 from firmhand.formats.captures.capture import Capture
-from firmhand.model.errors import FirmhandError
+from firmhand.model.errors import OUTCOME_UNKNOWN, FirmhandError
 from firmhand.model.instrument import Capabilities, InstrumentKind, Reading, Value
 from firmhand.model.shipped import shipped
 from firmhand.model.text import printable
@@ -64,7 +64,7 @@ class ScpiInstrument:
         return Capabilities(
             link.identity,
             InstrumentKind(dialect.kind),
-            tuple(f"ch{n}" for n in range(1, model.channels + 1)),
+            tuple(model.channel_names),
             Meter(panel).units,
             {name: panel.describe(name) for name in panel.controls},
             tuple(notes),
@@ -107,7 +107,7 @@ class ScpiInstrument:
             if "?" not in _QUOTED.sub("", command):
                 self._link.write(command)
                 return None
-            return self._link.ask(command, UNKNOWN_OUTCOME)
+            return self._link.ask(command, OUTCOME_UNKNOWN)
         finally:
             self._link.doubt()  # nobody knows how many lines it answers with
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from firmhand.drivers.child import Child, ChildLost
-from firmhand.drivers.instruments.scpi.request import UNKNOWN_OUTCOME, Request
-from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
+from firmhand.drivers.instruments.scpi.request import Request
+from firmhand.model.errors import NOTHING_CHANGED, OUTCOME_UNKNOWN, FirmhandError
 from firmhand.model.instrument import Capabilities, Reading, Value
 from firmhand.model.text import in_quotes
 
@@ -123,13 +123,13 @@ class IsolatedScpi:
         return list(self._call("measure", quantities, queries=len(quantities)))
 
     def write_setting(self, name: str, value: Value) -> None:
-        self._call("write_setting", name, value, changed=UNKNOWN_OUTCOME)
+        self._call("write_setting", name, value, changed=OUTCOME_UNKNOWN)
 
     def errors(self) -> list[str]:
         return list(self._call("errors"))
 
     def send(self, command: str) -> str | bytes | None:
-        answer: str | bytes | None = self._call("send", command, changed=UNKNOWN_OUTCOME)
+        answer: str | bytes | None = self._call("send", command, changed=OUTCOME_UNKNOWN)
         return answer
 
     def acquire(

@@ -13,9 +13,8 @@ from collections.abc import Iterator
 
 from firmhand import system
 from firmhand.drivers.instruments.scpi.addresses import resource_name
-from firmhand.drivers.instruments.scpi.request import UNKNOWN_OUTCOME
 from firmhand.drivers.instruments.scpi.wire import Broken, Malformed, Silent, Wire
-from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
+from firmhand.model.errors import NOTHING_CHANGED, OUTCOME_UNKNOWN, FirmhandError
 from firmhand.model.text import clipped, in_quotes, printable
 
 _IDENTIFY = "*IDN?"
@@ -59,7 +58,7 @@ class Link:
 
     def write(self, command: str) -> None:
         wire = self._ready()
-        with self._failures(command, UNKNOWN_OUTCOME):
+        with self._failures(command, OUTCOME_UNKNOWN):
             wire.write(command)
         self.written_at = time.monotonic()
         time.sleep(self.pause_s)

@@ -15,9 +15,8 @@ from firmhand.drivers.instruments.scpi.dialect import (
     Needs,
 )
 from firmhand.drivers.instruments.scpi.link import Ignored, Link
-from firmhand.drivers.instruments.scpi.request import UNKNOWN_OUTCOME
 from firmhand.drivers.instruments.scpi.vocabulary import CHOICE, SWITCH
-from firmhand.model.errors import FirmhandError
+from firmhand.model.errors import OUTCOME_UNKNOWN, FirmhandError
 from firmhand.model.instrument import UNANSWERED, Setting, Value
 from firmhand.model.text import clipped, printable, suggestion
 
@@ -165,7 +164,7 @@ class Panel:
             try:
                 self.link.write(fill(command, fields))
             except FirmhandError as error:
-                raise (error.after(UNKNOWN_OUTCOME) if sent else error) from None
+                raise (error.after(OUTCOME_UNKNOWN) if sent else error) from None
 
     def _spelt(self, name: str, control: Placed[Control], value: Value) -> str:
         choices = self._choices(control)

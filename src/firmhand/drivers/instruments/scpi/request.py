@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 POLL_S = 0.2  # the longest that a capture goes without telling that it is still waiting
 
-UNKNOWN_OUTCOME = "Whether it took effect is unknown; it will not be repeated."
-
 
 @dataclass(frozen=True)
 class Request:

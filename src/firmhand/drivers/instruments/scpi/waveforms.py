@@ -47,7 +47,7 @@ def _commands(panel: Panel) -> Waveform:
 
 
 def _channels(panel: Panel, request: Request) -> list[str]:
-    known = [f"ch{n}" for n in range(1, panel.model.channels + 1)]
+    known = panel.model.channel_names
     for name in [*request.channels, *(request.trigger or ())[:1]]:
         if name not in known:
             seen = f"This oscilloscope has no channel `{printable(name[:40])}`."
@@ -65,7 +65,7 @@ def _timebase(at_least_s: float) -> float:
 
 def _depth(panel: Panel, request: Request, shown: set[str], screen_s: float) -> float:
     """The least memory that gives the rate, since all of it has to be downloaded."""
-    known = (f"ch{n}" for n in range(1, panel.model.channels + 1))
+    known = panel.model.channel_names
     in_use = sum(name in shown or panel.read(f"{name}.enabled") is True for name in known)
     sharing = 1 << (in_use - 1).bit_length()  # three channels share as four do
     depths = sorted(depth / sharing for depth in _commands(panel).depths)

@@ -5,10 +5,9 @@ import re
 from firmhand.drivers.streams.serial_port import SerialStream
 from firmhand.drivers.streams.tcp import TcpStream
 from firmhand.model.errors import FirmhandError
-from firmhand.model.stream import Stream
+from firmhand.model.stream import LOOPBACK, Stream
 from firmhand.model.text import printable
 
-LOOPBACK = "127.0.0.1"
 _TCP = re.compile(r"(?:tcp:(?://)?)?(?:(\[[0-9a-f:.]+\]|[\w.-]*):)?(\d{1,5})", re.ASCII)
 _SERIAL = re.compile(r"/.+|(\\\\\.\\)?COM\d+", re.IGNORECASE)
 _ANY_BAUD = 115_200  # a USB port ignores it

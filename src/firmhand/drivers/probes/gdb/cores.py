@@ -1,9 +1,9 @@
 """What a core says of itself."""
 
-from firmhand.drivers.probes.gdb.memory import CPUID, RemoteMemory
+from firmhand.drivers.probes import debug_registers as reg
+from firmhand.drivers.probes.gdb.memory import RemoteMemory
 from firmhand.model.target import FPU_REGISTERS
 
-_MVFR0 = 0xE000EF40
 _NAMES = {
     0xC20: "M0",
     0xC60: "M0+",
@@ -22,9 +22,9 @@ _BASELINE = ("M0", "M0+", "M1", "M23")
 
 def identify(memory: RemoteMemory, described: frozenset[str]) -> tuple[str, frozenset[str]]:
     """Its name and its registers: st-util describes an FPU and every mask for all cores."""
-    kind = _NAMES.get(memory.word_or_zero(CPUID) >> 4 & 0xFFF, "M")
+    kind = _NAMES.get(memory.word_or_zero(reg.CPUID) >> 4 & 0xFFF, "M")
     if kind in _BASELINE:
         described -= {"basepri", "faultmask"}
-    if kind in (*_BASELINE, "M3") or (kind != "M" and not memory.word_or_zero(_MVFR0)):
+    if kind in (*_BASELINE, "M3") or (kind != "M" and not memory.word_or_zero(reg.MVFR0)):
         described -= set(FPU_REGISTERS)
     return f"Cortex-{kind}", described

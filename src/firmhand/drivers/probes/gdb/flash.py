@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from firmhand.drivers.probes.batches import batches, size_of
 from firmhand.drivers.probes.gdb.link import Link, quoted
 from firmhand.drivers.probes.gdb.servers import Server
 from firmhand.formats.gdb_packets import escape
@@ -20,9 +21,9 @@ def program(
 ) -> None:
     """Pages `known` to be blank stay unwritten: flash with ECC takes one write per erase."""
     skippable = MemoryMap() if server.erases == "where written" else known
-    total, done = sum(len(sector.data) for sector in sectors), 0
+    total, done = size_of(sectors), 0
     step = (link.packet_bytes - _HEADER_BYTES) // 16 * 8  # every byte may need an escape
-    for batch in _batches(sorted(sectors, key=lambda sector: sector.start)):
+    for batch in batches(sorted(sectors, key=lambda sector: sector.start), _BATCH_BYTES):
         progress(done / total)
         for span in merged(sector.span for sector in batch):
             _do(link, "erase", f"vFlashErase:{span.start:x},{span.length:x}")
@@ -35,17 +36,8 @@ def program(
             progress(done / total)
         if pages or server.erases != "at once":  # OpenOCD 0.12 crashes with nothing to write
             _do(link, "write", "vFlashDone")
-        done += sum(len(sector.data) for sector in batch)
+        done += size_of(batch)
     progress(1.0)
-
-
-def _batches(sectors: Sequence[Segment]) -> Iterator[list[Segment]]:
-    batch: list[Segment] = []
-    for sector in sectors:
-        batch.append(sector)
-        if sum(len(each.data) for each in batch) >= _BATCH_BYTES or sector is sectors[-1]:
-            yield batch
-            batch = []
 
 
 def _pages(sector: Segment, skippable: MemoryMap) -> Iterator[Segment]:

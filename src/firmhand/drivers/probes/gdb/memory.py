@@ -2,13 +2,13 @@
 
 import re
 
+from firmhand.drivers.probes import debug_registers as reg
 from firmhand.drivers.probes.core_state import unwritable
 from firmhand.drivers.probes.gdb.link import Link, lost, unhexed
 from firmhand.drivers.probes.gdb.servers import Server
 from firmhand.model.errors import Unreadable
 from firmhand.model.memory import is_device
 
-CPUID = 0xE000ED00
 _HEADER_BYTES = 32
 _DUMP_LINE = re.compile(r"^0x[0-9a-f]+: ((?:[0-9a-f]{2,8} )+)\s*$", re.MULTILINE)
 
@@ -59,7 +59,7 @@ class RemoteMemory:
 
     def _check_chip(self) -> None:
         """An error reply does not say whether it is this address that fails, or all."""
-        if not self._server.is_emulator and not self._fetch(CPUID, 4):
+        if not self._server.is_emulator and not self._fetch(reg.CPUID, 4):
             raise lost(
                 "The chip has stopped answering the GDB server. It may have lost power or gone "
                 "into deep sleep, or a debug wire is loose.",

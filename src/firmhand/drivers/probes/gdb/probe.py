@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from firmhand.drivers.probes import debug_registers as reg
-from firmhand.drivers.probes.core_state import believed, run_state
+from firmhand.drivers.probes.core_state import believed, run_state, sampled_pc
 from firmhand.drivers.probes.gdb import address, cores, flash, servers
 from firmhand.drivers.probes.gdb.descriptions import combined, described_flash
 from firmhand.drivers.probes.gdb.emulated import EmulatedRegisters
@@ -38,14 +38,12 @@ from firmhand.model.traps import Stepped, TrapLimits, Traps
 _GREETING_TIMEOUT_S = 8.0
 _HALT_TIMEOUT_S = 3.0
 _STEP_TIMEOUT_S = 1.0
-_NO_SAMPLE = (0, 0xFFFFFFFF)
 _SERVERS_TO_JUDGE = reg.S_HALT | reg.S_RESET_ST
 _RUNNING = CoreStatus("running", False, None, "request", ())
 
 
 class GdbProbe(ChipCatalogue):
     def __init__(self) -> None:
-        super().__init__()
         self._is_open = False
         self._halt: CoreStatus | None = None  # once the server's stop reply has been judged
         self._dhcsr_before_halt = 0
@@ -149,8 +147,9 @@ class GdbProbe(ChipCatalogue):
         if dhcsr & reg.S_HALT and self._link.has_stopped(_HALT_TIMEOUT_S):
             return self._judge_stop(was_asked=False)
         sample = self._memory.word_or_zero(reg.DWT_PCSR) if self._can(Ability.SAMPLE_PC) else 0
-        sampled_pc = None if sample in _NO_SAMPLE else sample & ~1
-        return CoreStatus(run_state(dhcsr & ~_SERVERS_TO_JUDGE), False, sampled_pc, "request", ())
+        return CoreStatus(
+            run_state(dhcsr & ~_SERVERS_TO_JUDGE), False, sampled_pc(sample), "request", ()
+        )
 
     def _judge_stop(self, *, was_asked: bool) -> CoreStatus:
         stop = self._link.stop or b""

@@ -7,12 +7,11 @@ from firmhand.drivers.probes import debug_registers as reg
 from firmhand.drivers.probes.gdb.descriptions import Described, described_registers
 from firmhand.drivers.probes.gdb.link import Link, lost, quoted, unhexed
 from firmhand.model.errors import FirmhandError
-from firmhand.model.target import FPU_REGISTERS
+from firmhand.model.target import FPU_REGISTERS, GENERAL_REGISTERS
 
 _OTHER_NAMES = {"sp": "r13", "lr": "r14", "pc": "r15"}
 _ALL_MASKS = "extra"  # probe-rs's name for the word that holds all four
-_EXCEPTION_NUMBER = 0x1FF
-_ESSENTIAL = {*(f"r{number}" for number in range(13)), "sp", "lr", "pc", "xpsr"}
+_ESSENTIAL = {*GENERAL_REGISTERS, "xpsr"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Registers:
     def position(self) -> tuple[int, int]:
         """The PC, and the number of the exception that is being handled."""
         now = self.read(["pc", "xpsr"])
-        return now["pc"], now["xpsr"] & _EXCEPTION_NUMBER
+        return now["pc"], now["xpsr"] & reg.EXCEPTION_NUMBER
 
     def write(self, name: str, value: int) -> None:
         place = self._places[name]

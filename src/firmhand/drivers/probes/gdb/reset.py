@@ -1,10 +1,10 @@
 """Reset through a GDB server, which answers OK whether or not it knows the command."""
 
+from firmhand.drivers.probes import debug_registers as reg
 from firmhand.drivers.probes.gdb.link import Link, quoted
 from firmhand.drivers.probes.gdb.memory import RemoteMemory
 from firmhand.drivers.probes.gdb.registers import Registers
 from firmhand.drivers.probes.gdb.servers import UNKNOWN, Server
-from firmhand.drivers.probes.gdb.traps import VTOR
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import MemoryMap
 
@@ -25,7 +25,7 @@ def reset_halted(
         else:
             link.send("R00")
         pc, exception = registers.position()
-        tables = [memory.word_or_zero(VTOR), 0, *flash_starts]
+        tables = [memory.word_or_zero(reg.VTOR), 0, *flash_starts]
         is_at_vector = any(memory.word_or_zero(table + 4) & ~1 == pc for table in tables)
         if not exception and (is_at_vector or (is_trusted and pc != before)):
             return

@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 
 from firmhand.drivers.probes import debug_registers as reg
+from firmhand.drivers.probes.comparators import catches_of, limits_of
 from firmhand.drivers.probes.gdb.link import Link, quoted
 from firmhand.drivers.probes.gdb.memory import RemoteMemory
 from firmhand.drivers.probes.gdb.servers import Server
@@ -13,11 +14,9 @@ from firmhand.model.memory import ADDRESS_SPACE, Span
 from firmhand.model.probe import Ability
 from firmhand.model.traps import StoppedBy, TrapLimits, Traps, Watch
 
-VTOR = 0xE000ED08
 _KINDS = {"write": 2, "read": 3, "access": 4}
 _WATCHED = re.compile(rb"watch:([0-9a-fA-F]+)")
-_EVERYWHERE, _CODE_REGION = Span(0, ADDRESS_SPACE), Span(0, 0x2000_0000)
-_EMULATED = TrapLimits(64, _EVERYWHERE, 64, 1024, heeds_bkpt=False)
+_EMULATED = TrapLimits(64, Span(0, ADDRESS_SPACE), 64, 1024, heeds_bkpt=False)
 _WATCH_BYTES = 4  # the most that every server takes
 _BKPT_OPCODE = 0xBE
 _SIGTRAP = b"05"
@@ -47,9 +46,7 @@ class RemoteTraps:
             if not (demcr := self._memory.word(reg.DEMCR)) & reg.TRCENA:
                 self._memory.write_word(reg.DEMCR, demcr | reg.TRCENA)
             watches = self._memory.word_or_zero(reg.DWT_CTRL) >> 28
-        breakpoints = (fp_ctrl >> 8 & 0x70) | (fp_ctrl >> 4 & 0xF)
-        breakable = _EVERYWHERE if fp_ctrl >> 28 else _CODE_REGION
-        return TrapLimits(breakpoints, breakable, watches, _WATCH_BYTES)
+        return limits_of(fp_ctrl, watches, _WATCH_BYTES)
 
     def arm(self, traps: Traps) -> None:
         wanted = _points(traps)
@@ -66,14 +63,14 @@ class RemoteTraps:
                 )
             self._inserted.add(point)
         # Only the bits that we change: a server may have catches of its own.
-        before, after = _catches(self.armed), _catches(traps)
+        before, after = catches_of(self.armed), catches_of(traps)
         if before != after:
             self._memory.write_word(reg.DEMCR, self._memory.word(reg.DEMCR) & ~before | after)
         self.armed = traps
 
     def keep_catches(self) -> None:
         """OpenOCD puts its own back whenever it sees a reset."""
-        if (wanted := _catches(self.armed)) and ~(demcr := self._memory.word(reg.DEMCR)) & wanted:
+        if (wanted := catches_of(self.armed)) and ~(demcr := self._memory.word(reg.DEMCR)) & wanted:
             self._memory.write_word(reg.DEMCR, demcr | wanted)
 
     def clear_marks(self) -> None:
@@ -107,9 +104,5 @@ class RemoteTraps:
     def _is_at_vector(self, pc: int, exception: int) -> bool:
         if exception and exception not in _FAULTS:
             return False
-        vector = self._memory.word_or_zero(VTOR) + 4 * (exception or _RESET)
+        vector = self._memory.word_or_zero(reg.VTOR) + 4 * (exception or _RESET)
         return self._memory.word_or_zero(vector) & ~1 == pc
-
-
-def _catches(traps: Traps) -> int:
-    return reg.VC_FAULTS * traps.faults | reg.VC_CORERESET * traps.reset

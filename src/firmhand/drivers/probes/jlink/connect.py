@@ -11,6 +11,7 @@ from typing import Any
 import pylink
 
 from firmhand import system
+from firmhand.drivers.probes.core_state import TRY_UNDER_RESET
 from firmhand.drivers.probes.jlink.devices import Device
 from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
 from firmhand.model.probe import ProbeInfo, Progress, Wiring
@@ -106,16 +107,12 @@ def _no_target(link: Any, wiring: Wiring, clocks_khz: list[int]) -> FirmhandErro
             "Check that the board has power, and that VTref is wired to its supply.",
             changed=changed,
         )
-    under_reset = (
-        ' If its firmware sleeps or reuses the debug pins, `connect` with mode="under_reset" gets '
-        "in, but wipes out any crash."
-    )
     return FirmhandError(
         "no_target",
         f"The board has {millivolts / 1000:.1f} V, but no core answers over {wiring.wire.upper()} "
         f"at any clock from {clocks_khz[0]:,} kHz down to {clocks_khz[-1]:,} kHz.",
         "Check the debug wires and ground. A locked chip looks the same, which "
         'backend = "pyocd" can tell through the same probe.'
-        + ("" if wiring.under_reset else under_reset),
+        + ("" if wiring.under_reset else TRY_UNDER_RESET),
         changed=changed,
     )

@@ -53,7 +53,7 @@ class LibraryCore:
         was_reset = self._resets_told != self._bus.resets_seen
         self._resets_told = self._bus.resets_seen
         sample = self._bus.read32(reg.DWT_PCSR) if self._can_sample and not self._stop else 0
-        sampled_pc = None if sample in core_state.NO_SAMPLE else sample & ~1
+        sampled_pc = core_state.sampled_pc(sample)
         stopped_by, matched = self._stop or ("request", ())
         return CoreStatus(core_state.run_state(dhcsr), was_reset, sampled_pc, stopped_by, matched)
 
@@ -70,7 +70,7 @@ class LibraryCore:
             raise FirmhandError(
                 "target_lost",
                 "The chip was reset while it was halted, which SEGGER's library does not follow.",
-                "The next call reconnects without a reset.",
+                core_state.RECONNECTS,
             )
         return dhcsr
 
@@ -138,7 +138,7 @@ class LibraryCore:
             self.halt()  # a WFI, waiting for an interrupt that is held off
         self._await_halt()
         now = self.registers.read(["pc", "sp", "xpsr"])
-        exception = now["xpsr"] & core_state.EXCEPTION_NUMBER
+        exception = now["xpsr"] & reg.EXCEPTION_NUMBER
         return Stepped(now["pc"], now["sp"], exception, self._stop[0] if self._stop else "request")
 
     def set_traps(self, traps: Traps) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pylink
 
+from firmhand.drivers.probes.batches import size_of
 from firmhand.drivers.probes.jlink.devices import Device
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Segment
@@ -37,7 +38,7 @@ def check_range(device: Device, sectors: Sequence[Segment]) -> None:
 
 
 def program(link: Any, dll: Any, sectors: Sequence[Segment], progress: Progress) -> None:
-    total, done = sum(len(sector.data) for sector in sectors), 0
+    total, done = size_of(sectors), 0
     # Its percentages start afresh with each phase, so they serve only as signs of life.
     on_activity = pylink.JLinkFunctions.FLASH_PROGRESS_PROTOTYPE(lambda *_: progress(done / total))
     link.exec_command(_KEEP_NEIGHBOURS)

@@ -60,7 +60,6 @@ def _explained(
 
 class JlinkProbe(SeggerCatalogue):
     def __init__(self) -> None:
-        super().__init__()
         logging.disable(logging.CRITICAL)  # what matters reaches us as an exception
         self._found: list[ProbeInfo] = []
         self._device: Device | None = None

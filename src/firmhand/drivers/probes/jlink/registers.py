@@ -13,7 +13,7 @@ from firmhand.drivers.probes.jlink.bus import Bus
 from firmhand.model.errors import Unreadable
 from firmhand.model.target import FPU_REGISTERS, GENERAL_REGISTERS
 
-_CPUID, _ID_PFR1, _MVFR0, _DAUTHSTATUS = 0xE000_ED00, 0xE000_ED44, 0xE000_EF40, 0xE000_EFB8
+_ID_PFR1, _DAUTHSTATUS = 0xE000_ED44, 0xE000_EFB8
 _MAINLINE = 0xF
 _ARMV7_AND_EARLIER = range(0xC00, 0xD00)  # part numbers
 _SECURITY_EXTENSION = 0xF << 4
@@ -25,7 +25,7 @@ _LAST_KEPT = 20
 class Registers:
     def __init__(self, link: Any, dll: Any, bus: Bus) -> None:
         self._link, self._dll, self._bus = link, dll, bus
-        cpuid = bus.read32(_CPUID)
+        cpuid = bus.read32(reg.CPUID)
         part = cpuid >> 4 & 0xFFF
         self.core = CORE_TYPE_NAME.get((cpuid >> 24, part), f"core 0x{cpuid:08x}")
         self.is_armv8m = part not in _ARMV7_AND_EARLIER
@@ -34,7 +34,11 @@ class Registers:
     def _present(self, *, is_mainline: bool) -> list[str]:
         names = [*GENERAL_REGISTERS, "xpsr", "msp", "psp", "control", "primask"]
         if is_mainline:
-            names += ["basepri", "faultmask", *(FPU_REGISTERS if self._word_or_0(_MVFR0) else ())]
+            names += [
+                "basepri",
+                "faultmask",
+                *(FPU_REGISTERS if self._word_or_0(reg.MVFR0) else ()),
+            ]
         if self.is_armv8m and is_mainline:
             names += ["msplim_ns", "psplim_ns"]
         if self.is_armv8m and self._has_secure_state():

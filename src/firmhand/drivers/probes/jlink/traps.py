@@ -11,7 +11,6 @@ from firmhand.model.probe import Ability, unsupported
 from firmhand.model.traps import Traps, Watch
 
 _ANY_VALUE = 0xFFFF_FFFF
-_COMPARATOR_BYTES = 0x10
 _DFSR_OF_REASON = {
     pylink.JLinkHaltReasons.CODE_BREAKPOINT: reg.DFSR_BKPT,
     pylink.JLinkHaltReasons.DATA_BREAKPOINT: reg.DFSR_DWTTRAP,
@@ -48,7 +47,9 @@ class LibraryTraps:
         """SEGGER promises only that they reach the comparators when it starts the core."""
         read, limits = self._bus.read32, self.limits
         enabled = sum(read(reg.FP_COMP0 + 4 * n) & 1 for n in range(limits.breakpoints))
-        watched = {read(reg.DWT_COMP0 + n * _COMPARATOR_BYTES) for n in range(limits.watches)}
+        watched = {
+            read(reg.DWT_COMP0 + n * reg.DWT_COMPARATOR_BYTES) for n in range(limits.watches)
+        }
         words = {address & ~3 for address in self._breakpoints}
         if enabled < len(words) or any(each.span.start not in watched for each in self._watches):
             raise unsupported(Ability.ARM_RUNNING, "SEGGER's library put them off; `halt` first")
@@ -63,7 +64,7 @@ class LibraryTraps:
         if len(self._watches) == 1:
             return tuple(self._watches)
         starts = [
-            self._bus.read32(reg.DWT_COMP0 + reason.Index * _COMPARATOR_BYTES)
+            self._bus.read32(reg.DWT_COMP0 + reason.Index * reg.DWT_COMPARATOR_BYTES)
             for reason in self._link.cpu_halt_reasons()
             if reason.data_breakpoint() and reason.Index >= 0
         ]

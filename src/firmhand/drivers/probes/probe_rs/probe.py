@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from firmhand.drivers.probes.batches import size_of
 from firmhand.drivers.probes.gdb import address
 from firmhand.drivers.probes.gdb.link import Link
 from firmhand.drivers.probes.gdb.probe import GdbProbe
@@ -24,7 +25,7 @@ from firmhand.model.probe import (
     Wiring,
     unsupported,
 )
-from firmhand.model.stream import Stream
+from firmhand.model.stream import LOOPBACK, Stream
 
 _LISTED = re.compile(
     r"\[\d+\]: (?P<name>.*?) -- (?P<id>[0-9a-f]{4}:[0-9a-f]{4}(?:-\d+)?:.*?) \([^()]*\)"
@@ -84,8 +85,8 @@ class ProbeRsProbe(GdbProbe):
         ]
 
     def _serve(self, options: list[str], progress: Progress) -> Connection:
-        with socket.create_server((address.LOOPBACK, 0)) as free:
-            where = f"{address.LOOPBACK}:{free.getsockname()[1]}"
+        with socket.create_server((LOOPBACK, 0)) as free:
+            where = f"{LOOPBACK}:{free.getsockname()[1]}"
         options = [*self._options(), *options, f"--gdb-connection-string={where}"]
         self._gdb = Run("gdb", *options)
         link = Link(_connect_once_up(self._gdb, where, progress), where)
@@ -111,7 +112,7 @@ class ProbeRsProbe(GdbProbe):
         # Its sectors may be larger than those that we know of.
         options = ["--binary-format=hex", "--restore-unwritten", "--disable-progressbars"]
         download = Run("download", *self._options(), *options, IMAGE_FILE, image=image)
-        size = sum(len(sector.data) for sector in sectors)
+        size = size_of(sectors)
         timeout_s = _DOWNLOAD_TIMEOUT_S + size / _SLOWEST_BYTES_PER_S
         if not download.succeeds(timeout_s, lambda: progress(0.0)):
             raise download.failure("flash_failed", f"{_CHECK} Its flash may be write-protected.")

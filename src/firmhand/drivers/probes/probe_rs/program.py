@@ -1,7 +1,6 @@
 """Run the probe-rs program so that it neither outlives us nor takes settings that erase."""
 
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -12,15 +11,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from firmhand import system
+from firmhand.drivers.programs import plain_line
 from firmhand.model.errors import FirmhandError
-from firmhand.model.text import clipped, in_quotes, printable
+from firmhand.model.text import clipped, in_quotes
 
 IMAGE_FILE = "sectors.hex"
 _PRESET = "firmhand"
 _KEPT_VARIABLES = ("PROBE_RS_CHIP_DESCRIPTION_PATH", "PROBE_RS_PREFER_FLASH_ALGO")
 _KEPT_LINES, _QUOTED_LINES = 500, 8
 _TICK_S = 0.5
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def _shut_out_settings(folder: Path) -> None:
@@ -56,7 +55,7 @@ class Run:
         assert self._keeper.stdout
         with self._keeper.stdout as output:
             for raw in output:
-                if line := printable(_COLOURS.sub("", raw.decode(errors="replace")).strip()):
+                if line := plain_line(raw):
                     self._lines.append(line)
 
     @property

@@ -14,7 +14,7 @@ from pyocd.tools.lists import StubProbe
 from firmhand import system
 from firmhand.drivers.probes import core_state
 from firmhand.drivers.probes import debug_registers as reg
-from firmhand.drivers.probes.pyocd import targets as pyocd_targets
+from firmhand.drivers.probes.pyocd import targets
 from firmhand.model.chips import clock_ladder
 from firmhand.model.errors import NOTHING_CHANGED, FirmhandError
 from firmhand.model.probe import ProbeInfo, Progress, Wiring
@@ -166,7 +166,7 @@ def _own_steps_only(target: Any, *, under_reset: bool) -> Iterator[None]:
 def open_session(
     probe: Any, wiring: Wiring, progress: Progress, delegate: Callable[[], Any] = QuietAttach
 ) -> Any:
-    target_name = pyocd_targets.target_name(wiring.chip)
+    target_name = targets.target_name(wiring.chip)
     clocks_hz = clock_ladder(wiring.chip, wiring.clock_hz)
     identities = []
     for attempt, clock_hz in enumerate(clocks_hz):
@@ -201,7 +201,7 @@ def open_session(
 
 def session_without_probe(chip: str) -> Any:
     """For what a target declares, such as its memories."""
-    session = _new_session(StubProbe(), pyocd_targets.target_name(chip), Wiring(chip, "swd", 0), 0)
+    session = _new_session(StubProbe(), targets.target_name(chip), Wiring(chip, "swd", 0), 0)
     session.target.create_flash()
     return session
 
@@ -257,12 +257,7 @@ def _no_access(
     probe: Any, wiring: Wiring, slowest_hz: int, error: Exception, port_answered: bool
 ) -> FirmhandError:
     changed = "The reset line was pulled." if wiring.under_reset else NOTHING_CHANGED
-    under_reset = (
-        ""
-        if wiring.under_reset
-        else ' If its firmware sleeps or reuses the debug pins, `connect` with mode="under_reset" '
-        "gets in, but wipes out any crash."
-    )
+    under_reset = "" if wiring.under_reset else core_state.TRY_UNDER_RESET
     if isinstance(error, exceptions.TransferTimeoutError):
         return FirmhandError(
             "target_busy",

@@ -10,13 +10,13 @@ from pyocd.flash.loader import FlashLoader
 
 from firmhand.drivers.packs.regions import BroughtFlash
 from firmhand.drivers.probes import debug_registers as reg
+from firmhand.drivers.probes.batches import batches, size_of
 from firmhand.drivers.probes.core_state import believed
 from firmhand.drivers.probes.pyocd.failures import reset_under_way
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import MemoryMap, Region, Segment, Span, merged
 from firmhand.model.probe import GENERIC_CHIP, Progress
 
-# One erase of everything would leave a long silence, which cannot be told from a hang.
 _BATCH_BYTES = 64 * 1024
 _WATCHED_BYTES = 1024
 
@@ -116,15 +116,10 @@ def _read_if_there(session: Any, span: Span) -> bytes | None:
 
 
 def _program_in_batches(session: Any, sectors: Sequence[Segment], progress: Progress) -> None:
-    total = sum(len(sector.data) for sector in sectors)
-    done = 0
-    batch: list[Segment] = []
-    for number, sector in enumerate(sectors, 1):
-        batch.append(sector)
-        size = sum(len(each.data) for each in batch)
-        if size >= _BATCH_BYTES or number == len(sectors):
-            _program_batch(session, batch, _scaled(progress, done / total, size / total))
-            done, batch = done + size, []
+    total, done = size_of(sectors), 0
+    for batch in batches(sectors, _BATCH_BYTES):
+        _program_batch(session, batch, _scaled(progress, done / total, size_of(batch) / total))
+        done += size_of(batch)
 
 
 def _scaled(progress: Progress, start: float, share: float) -> Progress:

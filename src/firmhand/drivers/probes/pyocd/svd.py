@@ -10,7 +10,7 @@ from pyocd.debug.svd.loader import BUILTIN_SVD_DATA_PATH
 from pyocd.target.builtin import BUILTIN_TARGETS
 
 from firmhand.drivers.probes import chip_names
-from firmhand.drivers.probes.pyocd import targets as pyocd_targets
+from firmhand.drivers.probes.pyocd import targets
 from firmhand.formats.svd.files import MAX_SVD_BYTES
 from firmhand.formats.zip_reader import Archive
 from firmhand.model.probe import GENERIC_CHIP, SvdFile
@@ -21,7 +21,7 @@ _ST_FILE = re.compile(r"(stm32\w{4})x*\.svd")  # in which x stands for any digit
 
 def find_svd(chip: str) -> SvdFile | None:
     """The part's own, or else that of another part in its line."""
-    definition = pyocd_targets.definition_of(chip)
+    definition = targets.definition_of(chip)
     if definition and definition.device and (found := _of_device(definition.device)):
         return found
     built_in = chip_names.match_chip(chip, BUILTIN_TARGETS)
@@ -29,7 +29,7 @@ def find_svd(chip: str) -> SvdFile | None:
         return None
     if built_in.exact and (found := _of_target(built_in.exact)):
         return found
-    devices = pyocd_targets.installed()
+    devices = targets.installed()
     packed = chip_names.match_chip(chip, devices)
     for name in filter(None, (packed.exact, *packed.near)):
         if found := _of_device(devices[name][1]):
