@@ -8,10 +8,10 @@ from firmhand.bench.console import Console
 from firmhand.bench.linux import uboot
 from firmhand.bench.linux.ear import Ear
 from firmhand.bench.linux.login import Login
-from firmhand.bench.linux.probe import SETTLED, probe
+from firmhand.bench.linux.probe import probe
 from firmhand.bench.linux.shell import Shell
 from firmhand.bench.linux.talk import CTRL_U, Ended, Ending, Ran, Talk
-from firmhand.bench.linux.tracker import State
+from firmhand.bench.linux.tracker import SETTLED, State
 from firmhand.config.linux import FLOOD
 from firmhand.config.project import BoardConfig
 from firmhand.console.shell.protocol import Greeting

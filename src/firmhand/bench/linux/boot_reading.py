@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from firmhand.bench.linux import boots
+from firmhand.bench.linux.signs import own_crashes, own_prompts
 from firmhand.config.paths import file_name_for, runtime_folder, shown, write_atomically
 from firmhand.config.project import BoardConfig
 from firmhand.config.records import DamagedRecord, Record
@@ -16,7 +17,6 @@ from firmhand.console.boot.analysis import BootLog
 from firmhand.console.boot.reference import MAX_COMPARED_LINES
 from firmhand.console.boot.saved import LogLine
 from firmhand.console.boot.watcher import Matcher
-from firmhand.journal.pattern import Pattern
 from firmhand.journal.store import Journal
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Event
@@ -106,16 +106,7 @@ class BootReading:
         return [line for line in lines if first <= line.number <= last][:MAX_COMPARED_LINES]
 
     def _plain_watcher(self, *taught: Matcher) -> BootWatcher:
-        config = self._config
-        prompts = {
-            State.LOGIN: config.login_prompt,
-            State.ACTIVE: config.shell_prompt,
-            State.UBOOT: config.uboot_prompt,
-        }
-        return BootWatcher(
-            [*(Pattern(text).found_in for text in config.crash_patterns), *taught],
-            [(state, Pattern(text).found_in) for state, text in prompts.items() if text],
-        )
+        return BootWatcher([*own_crashes(self._config), *taught], own_prompts(self._config))
 
     def watcher(self) -> BootWatcher:
         if not (lines := self.lessons.anchors.get(learning.CRASH)):

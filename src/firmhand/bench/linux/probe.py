@@ -1,10 +1,9 @@
 """Ask a board whose state is in doubt, without stopping autoboot or repeating a command."""
 
 from firmhand.bench.linux.talk import CTRL_U, Talk
-from firmhand.bench.linux.tracker import State
+from firmhand.bench.linux.tracker import SETTLED, State
 from firmhand.console.prompts import asks_for_password
 
-SETTLED = (State.ACTIVE, State.LOGIN, State.UBOOT)
 _COUNTDOWN_S = 1.3  # autoboot's countdown prints once a second
 _LISTEN_S = 6.0
 _ECHO_S = 0.25

@@ -10,9 +10,8 @@ from typing import Literal
 from firmhand.bench.board import Board
 from firmhand.bench.flasher.usb import UsbWatch
 from firmhand.bench.linux.boots import console_lines
-from firmhand.bench.linux.probe import SETTLED
 from firmhand.bench.linux.talk import CTRL_U
-from firmhand.bench.linux.tracker import State
+from firmhand.bench.linux.tracker import SETTLED, State
 from firmhand.bench.switches import Switches, Wired, wired
 from firmhand.config.switches import POWER, RESET
 from firmhand.console.boot import BootWatcher

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from firmhand.bench.linux.boots import begin_boot
+from firmhand.bench.linux.signs import own_crashes, own_prompts
 from firmhand.config.project import BoardConfig
 from firmhand.console import boot, prompts
 from firmhand.console.boot.watcher import Matcher
 from firmhand.console.lines import Line
-from firmhand.journal.pattern import Pattern
 from firmhand.journal.store import Journal
 from firmhand.model.events import Kind, Source
 from firmhand.model.text import clipped, in_quotes
@@ -38,6 +38,9 @@ class State(StrEnum):
     ACTIVE = "active"
     CRASHED = "crashed"
     HUNG = "hung"
+
+
+SETTLED = (State.ACTIVE, State.LOGIN, State.UBOOT)
 
 
 @dataclass
@@ -73,17 +76,9 @@ class Tracker:
     def reconfigure(self) -> None:
         """Forgets what has been seen."""
         config = self._config()
-        custom = (
-            (boot.State.LOGIN, config.login_prompt),
-            (boot.State.UBOOT, config.uboot_prompt),
-            (boot.State.ACTIVE, config.shell_prompt),
-        )
-        self._custom: list[tuple[boot.State, Matcher]] = [
-            (state, Pattern(text).found_in) for state, text in custom if text
-        ]
+        self._custom = own_prompts(config)
         answered = [(state, self._matches_answer(state)) for state in _RESTING_PROMPTS]
-        crashes = [Pattern(text).found_in for text in config.crash_patterns]
-        self._watcher = boot.BootWatcher(crashes, [*answered, *self._custom])
+        self._watcher = boot.BootWatcher(own_crashes(config), [*answered, *self._custom])
         self.has_heard_kernel = False
         self._publish()
 
@@ -212,7 +207,7 @@ class Tracker:
 
     def note_link(self, *, is_open: bool, forget: bool = False) -> None:
         """Anything may happen unheard, but a boot goes on and a dead board stays so for a while."""
-        is_settled = self.state in (State.ACTIVE, State.LOGIN, State.UBOOT)
+        is_settled = self.state in SETTLED
         self._is_open = is_open
         if not is_open:
             self._tell_crash()

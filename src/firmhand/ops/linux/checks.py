@@ -5,9 +5,8 @@ from collections.abc import Collection
 
 from firmhand.bench.linux import boots
 from firmhand.bench.linux.boot_reading import BootReading, lines_of
-from firmhand.bench.linux.probe import SETTLED
 from firmhand.bench.linux.restarting import SWITCH_OF
-from firmhand.bench.linux.tracker import State
+from firmhand.bench.linux.tracker import SETTLED, State
 from firmhand.bench.switches import Wired
 from firmhand.config.switches import BUTTONS, POWER, RESET
 from firmhand.console.boot.analysis import BootLog
