@@ -8,6 +8,7 @@ import time
 import pytest
 
 from firmhand.drivers.streams import open_stream
+from firmhand.model.deadline import Deadline
 from firmhand.model.errors import FirmhandError
 from firmhand.sim.listener import Listener
 from tests.support.arduinos import OURS, PLAIN, Uno, build_sketch
@@ -220,7 +221,7 @@ def test_a_restart_is_outwaited_at_first_and_reported_later(kind, plug, drive):
 def test_a_plain_sketch_that_missed_an_edge_while_restarting_is_found_out(plug, drive):
     pins = drive(device := plug("plain"))
     pins.start()
-    with pins.instrument._lease:
+    with pins.instrument.lease("test", Deadline(60)):
         device.restart(deaf_s=0)
         device.play((2, 1, LONG_S))
     assert "may have restarted" in pins.await_events("gap")[0].text

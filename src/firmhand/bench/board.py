@@ -1,7 +1,6 @@
-"""One board: its links, its lease, and the thread that keeps an eye on it."""
+"""One board: its links, its lease, and what is done for it between calls."""
 
 import contextlib
-import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -13,11 +12,13 @@ from firmhand.bench.elves import Elves
 from firmhand.bench.farm.holds import Holds
 from firmhand.bench.farm.place import Place
 from firmhand.bench.floor import Floor
-from firmhand.bench.left_free import left_free
+from firmhand.bench.lease import Lease
+from firmhand.bench.left_free import left_free, still_disconnected
 from firmhand.bench.linux.board import LinuxBoard
 from firmhand.bench.mcu.mcu import Mcu
 from firmhand.bench.mcu.probe_link import ProbeLink
 from firmhand.bench.monitors.group import Monitors
+from firmhand.bench.poller import Poller
 from firmhand.bench.svds import Svds
 from firmhand.config.paths import runtime_folder
 from firmhand.config.project import BoardConfig
@@ -25,12 +26,9 @@ from firmhand.journal.store import Journal
 from firmhand.model.deadline import TICK_S, Deadline
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Event
-from firmhand.model.turns import Turns
 
 _POLL_S = 0.25
 _CONDITION_POLL_S = 0.002
-_YIELD_S = 0.01  # to a call that has the lease or waits for it
-_OVERDUE_S = 1.0  # then polling queues up, or many clients could keep a crash from being seen
 _REATTACH_S = 2.0
 _PROBE_KEYS = {"chip", "backend", "probe", "wire", "clock_hz", "core", "pack", "flm", "ram"}
 _LINE_KEYS = {"login_prompt", "shell_prompt", "uboot_prompt", "crash_patterns"}
@@ -52,7 +50,6 @@ class Board:
         # By `disconnect`, until `connect`. A farm's place waits for that anyway.
         self.is_disconnected = not config.place and name in left_free(project)
         self._rewiring = threading.Lock()
-        self.busy_with: str | None = None
         self.mark = journal.cursor  # where `wait_for` looks back to
         self.answered_line: tuple[int, Event | None] = (0, None)
         self._journal, self._project, self._idle_s = journal, project, idle_s
@@ -62,14 +59,11 @@ class Board:
         self.console = self._new_console()
         self.linux = self._new_linux()
         self.floor = Floor()
-        self._lease = Turns()
-        self._lessee: threading.Thread | None = None  # that of the call which holds it
-        self._used_s = self._failed_s = -float("inf")
+        self._lease = Lease()
+        self._used_s = -float("inf")
         self._watchers: list[object] = []
-        self._wake = threading.Event()
         self._is_outdated = self.is_powered_off = False
-        self._closed_because = ""
-        self._poller = threading.Thread(target=self._keep_polling, daemon=True)
+        self._poller = Poller(self, self._lease)
         self._poller.start()
 
     def _new_mcu(self) -> Mcu:
@@ -99,6 +93,10 @@ class Board:
         if not self.config.is_linux:
             return None
         return LinuxBoard(self.name, self.console, lambda: self.config, self._journal)
+
+    @property
+    def busy_with(self) -> str | None:
+        return self._lease.purpose
 
     @property
     def released(self) -> bool:
@@ -132,7 +130,7 @@ class Board:
             self.listen()
         if changed & _PROBE_KEYS or config.has_probe != before.has_probe:
             self._is_outdated = True  # the lease may be held by a flash, or by a probe that hangs
-            self._wake.set()
+            self._poller.wake()
         if changed & {"elf", "image"}:
             self.mcu.elves = Elves(self.name, config, self._project)
 
@@ -140,7 +138,7 @@ class Board:
         """We have switched it, so nothing that was known of it still holds."""
         if self.config.has_probe and (self.is_powered_off or not on):
             self._is_outdated = True
-            self._wake.set()
+            self._poller.wake()
         self.is_powered_off = not on
         if self.linux and on:
             self.linux.note_reset("power on")
@@ -187,11 +185,7 @@ class Board:
     def check_not_released(self) -> None:
         self.place.check()
         if self.released:
-            raise FirmhandError(
-                "disconnected",
-                f"{self.name} was left free for other tools by `disconnect`.",
-                "Call `connect` to take it back.",
-            )
+            raise still_disconnected(self.name)
 
     def listen(self, *, even_local: bool = True) -> None:
         """Start logging the console. A failure shows in `describe`, and stops nothing else."""
@@ -245,17 +239,16 @@ class Board:
 
     @property
     def _holds_probe(self) -> bool:
-        return self._lessee is threading.current_thread() and self.mcu.state is not None
+        return self._lease.is_mine and self.mcu.state is not None
 
     @contextlib.contextmanager
     def lease(self, purpose: str, deadline: Deadline) -> Iterator[Mcu]:
-        if not self._lease.take(gives_up=deadline.passed):
+        if not self._lease.take(purpose, deadline.passed):
             raise FirmhandError(
                 "board_busy",
                 f"{self.name} is still busy with `{self.busy_with or 'polling'}`.",
                 "Call again when `status` shows that it has finished.",
             )
-        self.busy_with, self._lessee = purpose, threading.current_thread()
         try:
             self._renew_mcu()
             try:
@@ -267,7 +260,6 @@ class Board:
             self.mcu.drop_if_lost(error)
             raise
         finally:
-            self.busy_with = self._lessee = None
             self._used_s = time.monotonic()
             self._lease.release()
 
@@ -275,7 +267,7 @@ class Board:
     def watched(self) -> Iterator[None]:
         """Have the probe attached if it can be, and polled often, without waiting for either."""
         self._watchers.append(watcher := object())
-        self._wake.set()
+        self._poller.wake()
         try:
             yield
         finally:
@@ -288,46 +280,19 @@ class Board:
             (self.mcu.state is None or self._is_outdated)
             and self.config.has_probe
             and not self.released
-            and time.monotonic() - self._failed_s > _REATTACH_S
+            and time.monotonic() - self._poller.failed_s > _REATTACH_S
         )
-
-    def _keep_polling(self) -> None:
-        looked_s = polled_s = time.monotonic()
-        had_turn = True
-        while not self._closed_because:
-            wait_s = looked_s + self._poll_interval_s() - time.monotonic()
-            if self.mcu.state:
-                wait_s = min(wait_s, self.monitors.due_in_s)
-            was_woken = self._wake.wait(max(wait_s, 0 if had_turn else _YIELD_S))
-            self._wake.clear()
-            if look := was_woken or time.monotonic() >= looked_s + self._poll_interval_s():
-                looked_s = time.monotonic()
-            had_turn = False
-            is_overdue = time.monotonic() > polled_s + _OVERDUE_S
-            if self._lease.take() if is_overdue else self._lease.take_if_free():
-                try:
-                    self._poll(look=look)
-                    had_turn = True
-                except FirmhandError as error:
-                    self._failed_s = time.monotonic()
-                    self.mcu.drop_if_lost(error)
-                except Exception:
-                    self._failed_s = time.monotonic()
-                    logging.exception("polling %s", self.name)
-                finally:
-                    polled_s = time.monotonic()
-                    self._lease.release()
-        self._lease.take()
-        try:
-            self.let_go(self._closed_because)
-        finally:
-            self._lease.release()
 
     @property
     def _is_watched(self) -> bool:
         return bool(self._watchers or self.mcu.breakpoints.all)
 
-    def _poll_interval_s(self) -> float:
+    @property
+    def monitors_due_in_s(self) -> float:
+        return self.monitors.due_in_s if self.mcu.state else float("inf")
+
+    @property
+    def look_interval_s(self) -> float:
         if (
             self.mcu.state
             and not self.mcu.is_halted
@@ -355,7 +320,7 @@ class Board:
         work = self.mcu.breakpoints.all or self.monitors.all or self.mcu.halt_needs_link
         return bool(work) and not self.released
 
-    def _poll(self, *, look: bool) -> None:
+    def poll(self, *, look: bool) -> None:
         self._renew_mcu()
         if why := self.place.due:
             self.place.give_back(why, is_news=True)
@@ -378,6 +343,9 @@ class Board:
         else:
             self._detach("idle")
 
+    def poll_failed(self, error: FirmhandError) -> None:
+        self.mcu.drop_if_lost(error)
+
     def _detach(self, why: str) -> None:
         if self.place.was_lost and self.config.place:
             self.mcu.state = None  # or tidying up would write to somebody else's board
@@ -396,7 +364,6 @@ class Board:
 
     def close(self, why: str, wait_s: float | None = None) -> None:
         """The polling thread lets go, once any call in progress has ended."""
-        self._closed_because, self.is_disconnected = why, True
+        self.is_disconnected = True
         self.place.call_off(for_good=True)
-        self._wake.set()
-        self._poller.join(wait_s)
+        self._poller.close(why, wait_s)

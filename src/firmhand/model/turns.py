@@ -26,9 +26,6 @@ class Turns:
                 self._leave(place)
             return has_turn
 
-    def take_if_free(self) -> bool:
-        return self.take(gives_up=lambda: True)
-
     def release(self) -> None:
         with self._changed:
             self._leave(self._queue[0])

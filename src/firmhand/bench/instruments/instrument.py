@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from firmhand.bench.device_lock import DeviceLock
+from firmhand.bench.lease import Lease
+from firmhand.bench.left_free import still_disconnected
 from firmhand.config.instruments import InstrumentConfig
 from firmhand.journal.store import Journal
-from firmhand.model.deadline import TICK_S, Deadline
+from firmhand.model.deadline import Deadline
 from firmhand.model.errors import FirmhandError
 from firmhand.model.events import Event, Kind
 from firmhand.model.instrument import Capabilities, Reading
@@ -26,13 +28,12 @@ class Instrument(ABC):
         self.name, self.config = name, config
         self.journal, self.project = journal, project
         self.released = False  # by `disconnect`, until `connect`
-        self.busy_with: str | None = None
         self.problem: FirmhandError | None = None  # why the link is down
         self.capabilities: Capabilities | None = None  # None while the link is closed
         self.mark = journal.cursor  # where `wait_for` looks back to
         self.used_s = time.monotonic()
         self.wake = threading.Event()  # has `tend` called at once
-        self._lease = threading.RLock()
+        self._lease = Lease()
         self._owner: DeviceLock | None = None
         self._is_in_doubt = False  # it missed an answer, and has not been opened again since
 
@@ -47,6 +48,10 @@ class Instrument(ABC):
     @abstractmethod
     def read(self, quantities: list[str], deadline: Deadline) -> list[Reading]:
         """Fresh readings. The caller is `using` it, and the names are those of `capabilities`."""
+
+    @property
+    def busy_with(self) -> str | None:
+        return self._lease.purpose
 
     @property
     def monitored(self) -> list[str]:
@@ -71,20 +76,24 @@ class Instrument(ABC):
     @contextlib.contextmanager
     def lease(self, purpose: str, deadline: Deadline) -> Iterator[None]:
         patience = deadline.renewed(_BEHIND_A_CAPTURE_S)
-        while not self._lease.acquire(timeout=TICK_S):
-            is_recording = self.busy_with == "capture" != purpose  # it may be armed for an hour
-            if deadline.passed() or (is_recording and patience.passed()):
-                raise FirmhandError(
-                    "instrument_busy",
-                    f"{self.name} is still busy with `{self.busy_with}`.",
-                    "Call again when `status` shows that it has finished"
-                    + (", or end it: `capture` with disarm." if is_recording else "."),
-                )
-        outer, self.busy_with = self.busy_with, self.busy_with or purpose
+
+        def is_behind_capture() -> bool:
+            return self.busy_with == "capture" != purpose  # it may be armed for an hour
+
+        def gives_up() -> bool:
+            return deadline.passed() or (is_behind_capture() and patience.passed())
+
+        if not self._lease.take(purpose, gives_up):
+            raise FirmhandError(
+                "instrument_busy",
+                f"{self.name} is still busy with `{self.busy_with or 'another call'}`.",
+                "Call again when `status` shows that it has finished"
+                + (", or end it: `capture` with disarm." if is_behind_capture() else "."),
+            )
         try:
             yield
         finally:
-            self.busy_with, self.used_s = outer, time.monotonic()
+            self.used_s = time.monotonic()
             self._lease.release()
 
     @contextlib.contextmanager
@@ -95,11 +104,7 @@ class Instrument(ABC):
 
     def _connect(self, deadline: Deadline) -> Capabilities:
         if self.released:
-            raise FirmhandError(
-                "disconnected",
-                f"{self.name} was left free for other tools by `disconnect`.",
-                "Call `connect` to take it back.",
-            )
+            raise still_disconnected(self.name)
         config = self.config
         owner = DeviceLock("instrument", config.identity, config.address, self.project, self.name)
         was_in_doubt, self._is_in_doubt = self._is_in_doubt, False
