@@ -286,6 +286,23 @@ def test_a_breakpoint_in_ram_is_hidden_and_outlives_the_start_up_copy(lab, start
     eventually(lambda: value(lab, "rounds") > 2)
 
 
+def test_the_wait_for_the_start_up_copy_leaves_no_breakpoint_at_main(lab, start):
+    start()
+    lab.set_breakpoint(at="in_ram")
+    board = lab.bench.board(None)
+    lab.reset(into="halt")
+    lab.set_breakpoint(at=hex(lab.step(by="instruction", count=3).data["stop"]["pc"]))
+    lab.reset(into="halt")
+    assert lab.resume(timeout_s=30).data["stop"]["breakpoint"] == 2
+    lab.clear_breakpoints(numbers=[2])
+    board.note_power(False)
+    board.note_power(True)
+    assert line_of(lab.resume(timeout_s=30)) == LINES["in_ram"]
+    lab.clear_breakpoints()
+    lab.resume()
+    assert not board.is_needed
+
+
 @pytest.mark.parametrize("board", ["stm32f103", "mps2-an385"])
 def test_catching_a_fault_and_a_reset(lab, start, board):
     start(board)

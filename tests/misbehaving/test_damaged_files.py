@@ -16,7 +16,7 @@ from firmhand.config.project import BoardConfig
 from firmhand.config.state_file import read_state
 from firmhand.formats.images import read_image
 from firmhand.model.errors import FirmhandError
-from firmhand.model.memory import Segment
+from firmhand.model.memory import MemoryMap, Segment
 from tests.misbehaving.daemons import a_relay, wired_to
 from tests.support.labs import Lab, board_table, shell_firmware
 
@@ -106,10 +106,10 @@ def test_a_damaged_reference_boot_is_named_and_can_be_learnt_again(lab, folder, 
 
 @each_damage
 def test_a_damaged_rescue_file_is_never_flashed(tmp_path, damage):
-    (rescue := Rescue(tmp_path, "dut")).save([Segment(0x08000000, bytes(range(256)))])
+    (rescue := Rescue(tmp_path, "dut")).save([Segment(0x08000000, bytes(range(256)))], MemoryMap())
     spoil(rescue.path, damage)
     with pytest.raises(FirmhandError, match=r"bad_state_file: .* cannot be put back"):
-        rescue.owed(None, [])
+        rescue.owed(None, MemoryMap(), [])
 
 
 def test_a_kept_elf_that_has_changed_gives_no_symbols(folder):

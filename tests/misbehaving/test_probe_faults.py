@@ -79,6 +79,10 @@ def test_half_an_image_does_not_match_by_its_build_id(rig, lab):
     text = lab.read_memory(at="table", length=4).text
     assert HALF_WRITTEN in text
     assert "old.elf does not match" in text
+    lab.save_dump(label="half")
+    text = lab.read_memory(at="table", length=4, dump="half").text
+    assert "old.elf does not match" in text
+    assert HALF_WRITTEN in text
     rig.control.poke(FLASH, whole)  # as another tool would
     assert lab.reset(into="halt").text.endswith("flash matches old.elf")
 

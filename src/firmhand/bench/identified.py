@@ -19,7 +19,11 @@ _Stack = TypeVar("_Stack", bound=FaultReport | Backtrace)
 class Identified:
     """Starts from a cheap check, and drops an ELF as soon as a closer look goes against it."""
 
-    def __init__(self, elves: Programs, candidates: Candidates, memory: Memory) -> None:
+    def __init__(
+        self, elves: Programs, candidates: Candidates, memory: Memory, *, in_full: bool = False
+    ) -> None:
+        """`in_full` is for flash that may be half written, and yet hold the right build ID."""
+        self._in_full = in_full
         self.candidates = candidates
         self._elves = elves
         self._held: list[Candidate] = []
@@ -38,7 +42,10 @@ class Identified:
                 self._doubts.pop(candidate, None)
                 self._held.append(candidate)
                 try:
-                    self._check(candidate, memory, ours.samples(rivals))
+                    if self._in_full:
+                        self._check_whole(candidate, memory)
+                    else:
+                        self._check(candidate, memory, ours.samples(rivals))
                 except FirmhandError:
                     self._doubt(candidate, "the link to it failed", is_final=False)
                     raise
@@ -77,11 +84,14 @@ class Identified:
         addresses = [frame.pc for frame in found.frames if frame.pc is not None]
         return found if self.confirm_code(memory, addresses) else analyse()
 
-    def confirm_whole(self, memory: Memory, *, despite_build_id: bool = False) -> None:
+    def confirm_whole(self, memory: Memory) -> None:
         """Before a write or a breakpoint by symbol, which a wrong ELF would send astray."""
-        for candidate in [c for c in self._held if despite_build_id or not self._is_certain(c)]:
-            if self._check(candidate, memory, candidate.fingerprint.spans):
-                self._wholly_checked.append(candidate)
+        for candidate in [c for c in self._held if not self._is_certain(c)]:
+            self._check_whole(candidate, memory)
+
+    def _check_whole(self, candidate: Candidate, memory: Memory) -> None:
+        if self._check(candidate, memory, candidate.fingerprint.spans):
+            self._wholly_checked.append(candidate)
 
     def trust(self, flashed: Sequence[Segment]) -> None:
         """These bytes have just been flashed and read back."""

@@ -11,6 +11,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, Field, ValidationError
 
 from firmhand.bench.elves import Candidate, Candidates, Programs
+from firmhand.bench.flash.unfinished import HALF_WRITTEN
 from firmhand.bench.identified import Identified
 from firmhand.config.paths import runtime_folder, write_atomically
 from firmhand.firmware.identity import Fingerprint
@@ -137,7 +138,8 @@ class Dump(SavedMemory):
         """`others` stand in where the dump was saved without the right ELF."""
         fitting = [c for c in (*self._embedded, *others) if c.fingerprint.is_wholly_in(self)]
         candidates = Candidates(tuple(dict.fromkeys([*fitting, *self._embedded])), ())
-        firmware = Identified(self._programs, candidates, self)
+        in_full = HALF_WRITTEN in self.manifest.state
+        firmware = Identified(self._programs, candidates, self, in_full=in_full)
         firmware.confirm_whole(self)
         return firmware
 

@@ -1,6 +1,7 @@
 """Work out, by reading alone, what giving flash new content would change."""
 
 import bisect
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -246,10 +247,9 @@ def make_plan(
             deadline.check()
             progress((done + old.start - new.start) / total)
         done += len(new.data)
-    restored = rescue.owed(memory, spans)
-    damaged = [
-        s for old in restored for s in differences(old, memory.read(old.start, len(old.data)))
-    ]
+    read = functools.partial(_read, memory, memory_map)
+    restored = rescue.owed(read, memory_map, spans)
+    damaged = [span for old in restored for span in differences(old, read(old.span))]
     to_erase = {
         sector for span in (*changing, *damaged) for sector in sectors_under(span, memory_map)
     }

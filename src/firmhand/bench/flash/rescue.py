@@ -1,33 +1,37 @@
 """Between erasing a sector and writing it, a file is the only copy of its other bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from firmhand.config.paths import file_name_for, write_atomically
 from firmhand.formats.images import as_intel_hex, read_image
 from firmhand.model.errors import FirmhandError, file_error
-from firmhand.model.memory import Segment, Span, outside
-from firmhand.model.target import Memory
+from firmhand.model.memory import MemoryMap, Segment, Span, outside
 
-_BLANK = 0xFF
+
+def _blank_at(address: int, memory_map: MemoryMap) -> int:
+    region = memory_map.region_at(address)
+    return region.erased_byte if region else 0xFF
 
 
 class Rescue:
     def __init__(self, runtime: Path, board: str) -> None:
         self.path = runtime / "rescue" / f"{file_name_for(board)[:8]}.hex"
 
-    def owed(self, memory: Memory, overwritten: Sequence[Span]) -> list[Segment]:
+    def owed(
+        self, read: Callable[[Span], bytes], memory_map: MemoryMap, overwritten: Sequence[Span]
+    ) -> list[Segment]:
         """What a failed flash left to be put back, apart from what is about to be replaced."""
         if not self.path.exists():
             return []
         saved = outside(self._read(), overwritten)
-        foreign = sum(
-            found not in (byte, _BLANK)
-            for segment in saved
-            for byte, found in zip(
-                segment.data, memory.read(segment.start, len(segment.data)), strict=True
+        foreign = 0
+        for segment in saved:
+            blank, pairs = (
+                _blank_at(segment.start, memory_map),
+                zip(segment.data, read(segment.span), strict=True),
             )
-        )
+            foreign += sum(found not in (byte, blank) for byte, found in pairs)
         if foreign > 1:  # more than an erase or one bad cell explains
             raise FirmhandError(
                 "rescue_pending",
@@ -48,8 +52,11 @@ class Rescue:
                 "Tell your user. Once that file is moved away, flashing works again.",
             ) from None
 
-    def save(self, segments: Sequence[Segment]) -> bool:
-        if worth_saving := any(segment.data.strip(bytes([_BLANK])) for segment in segments):
+    def save(self, segments: Sequence[Segment], memory_map: MemoryMap) -> bool:
+        contents = (
+            each.data.strip(bytes([_blank_at(each.start, memory_map)])) for each in segments
+        )
+        if worth_saving := any(contents):
             try:
                 self.path.parent.mkdir(exist_ok=True)
                 write_atomically(self.path, as_intel_hex(segments))

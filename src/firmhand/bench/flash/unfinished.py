@@ -8,6 +8,8 @@ from firmhand.config.records import Record
 from firmhand.model.errors import FirmhandError
 from firmhand.model.memory import Span, merged
 
+HALF_WRITTEN = "HALF WRITTEN"  # saved dumps have it in their state, and are told by it
+
 
 class _Stored(Record):
     spans: tuple[Span, ...] = ()
@@ -27,7 +29,7 @@ class UnfinishedFlash:
 
     def __str__(self) -> str:
         where = str(Span(self._spans[0].start, self._spans[-1].end)) if self._spans else "flash"
-        return f"a flash or erase did not finish, so {where} may be HALF WRITTEN: repeat it"
+        return f"a flash or erase did not finish, so {where} may be {HALF_WRITTEN}: repeat it"
 
     def begin(self, sectors: Sequence[Span]) -> None:
         self._keep(merged([*self._spans, *sectors]))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from firmhand.bench.flash.plan import FlashPlan, read_flash, sectors_under
-from firmhand.bench.flash.rescue import Rescue
 from firmhand.bench.mcu.mcu import Mcu
 from firmhand.drivers.probes.core_state import garbled
 from firmhand.model.errors import FirmhandError
@@ -13,14 +12,14 @@ from firmhand.model.text import count
 Report = Callable[[str, float], None]  # a stage, and how much of it is done
 
 
-def carry_out(mcu: Mcu, plan: FlashPlan, rescue: Rescue, report: Report) -> None:
+def carry_out(mcu: Mcu, plan: FlashPlan, report: Report) -> None:
     """Leaves the core halted after a reset, with all of the plan read back."""
     memory_map = mcu.connection.memory_map
     mcu.reset_and_halt()  # a running SysTick or DMA can hang the flash algorithm
     try:
         # Read only now: until the halt, the firmware could still have saved a setting there.
         neighbours = read_for_keeping(mcu, plan.neighbours)
-        saved = rescue.save([*plan.restored, *neighbours])
+        saved = mcu.rescue.save([*plan.restored, *neighbours], memory_map)
         mcu.unfinished_flash.begin(plan.sectors)
     except FirmhandError as error:
         raise error.after("The core was reset and is halted; flash is as it was.") from None
@@ -36,24 +35,24 @@ def carry_out(mcu: Mcu, plan: FlashPlan, rescue: Rescue, report: Report) -> None
         _compare(expected, found)
     except FirmhandError as error:
         kept = (
-            f" The next flash puts its sectors' other bytes back, from {rescue.path}."
+            f" The next flash puts its sectors' other bytes back, from {mcu.rescue.path}."
             if saved
             else ""
         )
         raise error.after(
             f"Flash may be partly written, and the firmware needs a reset to run.{kept}"
         ) from None
-    settle(mcu, plan, rescue)
+    settle(mcu, plan)
     try:
         mcu.reset_and_halt()
     except FirmhandError as error:
         raise error.after("Flash was written and read back, but not started.") from None
 
 
-def settle(mcu: Mcu, plan: FlashPlan, rescue: Rescue) -> None:
+def settle(mcu: Mcu, plan: FlashPlan) -> None:
     """Flash is known to hold all of the plan, so what an earlier failure did there is undone."""
     mcu.probe.confirm()
-    rescue.settle()
+    mcu.rescue.settle()
     spans = [segment.span for segment in (*plan.wanted, *plan.restored)]
     sound = merged(s for span in spans for s in sectors_under(span, mcu.connection.memory_map))
     mcu.unfinished_flash.settle(lambda span: not any(span.without(sound)))

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from firmhand.bench.mcu.breakpoints import Breakpoint
+from firmhand.bench.mcu.breakpoints import WATCHES, Breakpoint, Breakpoints
 from firmhand.bench.mcu.leftovers import Leftovers
 from firmhand.drivers.probes.isolated import IsolatedProbe
 from firmhand.firmware.program import Program
@@ -38,7 +38,7 @@ class Arming:
         self._plan(breakpoints)
 
     def arm(self, breakpoints: Sequence[Breakpoint], *, code: bool = True) -> list[int]:
-        """Returns the addresses that need a BKPT, which `patch` puts there."""
+        """Returns the addresses that need a BKPT, which `put_in_ram` puts there."""
         if not breakpoints and not self._leftovers.changes.armed:
             return []
         traps, in_ram = self._plan(breakpoints)
@@ -46,6 +46,15 @@ class Arming:
         self._core.set_traps(traps if code else replace(traps, breakpoints=()))
         self._leftovers.note(armed=bool(breakpoints))
         return in_ram if code else []
+
+    def disarm(self) -> None:
+        self.lift()
+        self.arm([])
+
+    def set_aside_surplus(self, table: Breakpoints) -> None:
+        """A new build may inline a function into more places than there are comparators."""
+        while not self.has_room(in_force := table.in_force):
+            in_force[-1].problem = "There is no comparator left for it."
 
     @contextlib.contextmanager
     def lent_for_a_reset(self) -> Iterator[None]:
@@ -76,7 +85,7 @@ class Arming:
         if not breakpoints:
             return Traps(), []
         kinds = {each.on for each in breakpoints}
-        if kinds & {"read", "write", "access"}:
+        if kinds.intersection(WATCHES):
             self._connection.require(Ability.WATCH)
         if kinds & {"fault", "reset"}:
             self._connection.require(Ability.CATCH)
@@ -100,7 +109,25 @@ class Arming:
             raise _too_many("watchpoint", limits.watches, users)
         return Traps(tuple(in_hardware), tuple(watches), "fault" in kinds, "reset" in kinds), in_ram
 
-    def patch(self, addresses: Sequence[int], program: Program) -> bool:
+    def put_in_ram(self, table: Breakpoints, addresses: Sequence[int], program: Program) -> None:
+        """For a core that runs, or is about to."""
+        is_lasting = self._patch(addresses, program) and not table.is_before_copy
+        if is_lasting or not addresses:
+            self.stop_awaiting_copy(table)
+        elif not table.after_copy:
+            mains = tuple(symbol.address for symbol in program.symbols_named("main"))
+            table.after_copy = Breakpoint("execute", addresses=mains)
+            if self.has_room(wanted := [*table.in_force, table.after_copy]):
+                table.all.append(table.after_copy)
+                self.arm(wanted)
+
+    def stop_awaiting_copy(self, table: Breakpoints) -> None:
+        stop, table.after_copy, table.is_before_copy = table.after_copy, None, False
+        if stop in table.all:
+            table.all.remove(stop)
+            self.arm(table.in_force)
+
+    def _patch(self, addresses: Sequence[int], program: Program) -> bool:
         """False while some of that code has yet to be copied to RAM by the start-up code."""
         self.lift(keep=addresses)
         complete = True

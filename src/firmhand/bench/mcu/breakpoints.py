@@ -125,6 +125,9 @@ class Breakpoint:
 class Breakpoints:
     def __init__(self) -> None:
         self.all: list[Breakpoint] = []
+        # Start-up code overwrites a BKPT in RAM, so they go in again at this stop in `main`.
+        self.after_copy: Breakpoint | None = None  # also in `all`, if a comparator was free
+        self.is_before_copy = False  # since a reset; RAM may still hold the last run's code
         self._numbers = itertools.count(1)
         self._program: Program | None = None
 

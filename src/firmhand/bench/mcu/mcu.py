@@ -6,7 +6,6 @@ Everything here but `state` needs the board's lease.
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from firmhand.bench.elves import Elves
@@ -21,6 +20,7 @@ from firmhand.bench.mcu.guarded_probe import GuardedProbe
 from firmhand.bench.mcu.leftovers import Leftovers
 from firmhand.bench.mcu.live import CachedMemory, LiveStop
 from firmhand.bench.mcu.probe_link import ProbeLink
+from firmhand.bench.mcu.run_state import RunState
 from firmhand.bench.mcu.watchdogs import WatchdogFreeze
 from firmhand.firmware.thumb.code import Code
 from firmhand.journal.store import Journal
@@ -36,31 +36,6 @@ _OUR_RESET = Cause("reset", "our reset")
 _UNFROZEN = "this back end cannot freeze watchdogs, so one that runs may reset the chip"
 
 
-@dataclass(frozen=True)
-class RunState:
-    run: str  # as in CoreStatus
-    crash: str | None = None
-    where: str = ""  # of a halted core
-    is_unseen: bool = False  # it runs, and its back end cannot read it meanwhile
-
-    @property
-    def name(self) -> str:
-        if self.run == "halted":
-            return "halted"
-        return "crashed" if self.crash else "in_reset" if self.run == "in_reset" else "running"
-
-    def __str__(self) -> str:
-        if self.run == "halted":
-            return f"halted {self.where}" + (", after a crash" if self.crash else "")
-        if self.crash:
-            return f"crashed, in {self.crash}"
-        if self.is_unseen:
-            return "running unseen (a crash would show only once it is halted)"
-        return {"sleeping": "running (asleep just now)", "in_reset": "held in reset"}.get(
-            self.run, "running"
-        )
-
-
 class Mcu:
     def __init__(
         self, board: str, chip: str, link: ProbeLink, elves: Elves, journal: Journal, runtime: Path
@@ -74,6 +49,7 @@ class Mcu:
         self.halt_note = ""
         self.last_move = ""  # of the core by us, for an error to admit
         self.unfinished_flash = UnfinishedFlash(runtime, board)
+        self.rescue = Rescue(runtime, board)
         self.resets = 0  # ours and the chip's own
         self.save_output: Callable[[], None] = lambda: None  # what the firmware logs in RAM
         self.our_last_reset = journal.cursor
@@ -83,7 +59,6 @@ class Mcu:
         self._crashes = CrashWatch(self.firmware, self._note_crash)
         self._stop: LiveStop | None = None
         self._identified: Identified | None = None
-        self._awaiting_copy: Breakpoint | None = None
 
     @property
     def probe(self) -> GuardedProbe:
@@ -150,7 +125,7 @@ class Mcu:
             with contextlib.suppress(FirmhandError):
                 if self.breakpoints.all or self.can(Ability.ARM_RUNNING):
                     with self._able_to_arm():
-                        self._disarm()
+                        self.arming.disarm()
                 kept, self.breakpoints = self.breakpoints, Breakpoints()
                 try:
                     if kept.all:
@@ -170,19 +145,19 @@ class Mcu:
             self.link.lost(error)
 
     def firmware(self) -> Identified:
-        candidates = self.elves.candidates()
+        candidates, memory = self.elves.candidates(), CachedMemory(self.probe)
         if self._identified is None or self._identified.candidates is not candidates:
-            self._identified = Identified(self.elves, candidates, CachedMemory(self.probe))
-            if self.unfinished_flash:
-                self._check_all_of(self._identified)
+            in_full = bool(self.unfinished_flash)
+            self._identified = Identified(self.elves, candidates, memory, in_full=in_full)
+            if in_full:
+                self._settle_unfinished_flash(self._identified)
         else:
-            self._identified.check_undecided(CachedMemory(self.probe))
+            self._identified.check_undecided(memory)
         return self._identified
 
-    def _check_all_of(self, firmware: Identified) -> None:
-        """Half an image has its build ID too. A whole one may have come from another tool."""
-        firmware.confirm_whole(self.probe, despite_build_id=True)
-        if not Rescue(self.runtime, self._board).path.exists():
+    def _settle_unfinished_flash(self, firmware: Identified) -> None:
+        """A whole image may have come from another tool since."""
+        if not self.rescue.path.exists():
             whole = [span for each in firmware.held for span in each.fingerprint.spans]
             self.unfinished_flash.settle(lambda span: any(map(span.overlap, whole)))
 
@@ -208,7 +183,7 @@ class Mcu:
         status = self.look()
         if status.run != "halted":
             self._stop = None
-            is_due = self.state and (status.was_reset or self._awaiting_copy)
+            is_due = self.state and (status.was_reset or self.breakpoints.after_copy)
             if is_due and self.breakpoints.all and self.can(Ability.ARM_RUNNING):
                 self.arm()
             if self.can(Ability.READ_RUNNING):
@@ -241,9 +216,10 @@ class Mcu:
         was_seen = self.state is not None
         self._take_registers()
         self.cause = _ASKED_FOR
-        if self._awaiting_copy and self.stopped().register("pc") in self._awaiting_copy.addresses:
-            self._stop_awaiting_copy()
-            if not self.breakpoints.at(self.stopped().register("pc") or 0):
+        table, pc = self.breakpoints, self.stopped().register("pc") or 0
+        if table.after_copy and pc in table.after_copy.addresses:
+            self.arming.stop_awaiting_copy(table)
+            if not table.at(pc):
                 return False
         cause = self.judge().cause(status)
         self.probe.confirm()  # a condition may have been judged by garbage
@@ -283,6 +259,7 @@ class Mcu:
     def announce_halt(self, cause: Cause) -> RunState:
         stop = self.stopped()
         self.cause = cause
+        self.breakpoints.is_before_copy |= cause.reason == "reset"
         running = self.firmware().program.activations(stop.register("pc") or 0)
         place = running[min(cause.unentered, len(running) - 1)].place
         where = f"{'in' if place.function else 'at'} {place}"
@@ -350,9 +327,7 @@ class Mcu:
 
     def _follow(self) -> None:
         self.breakpoints.follow(self.firmware(), CachedMemory(self.probe))
-        # A new build may inline a function into more places than there are comparators.
-        while not self.arming.has_room(in_force := self.breakpoints.in_force):
-            in_force[-1].problem = "There is no comparator left for it."
+        self.arming.set_aside_surplus(self.breakpoints)
 
     def arm(self) -> None:
         """Bring the core into line with the breakpoints."""
@@ -381,37 +356,15 @@ class Mcu:
         elif self._stop is None and self.can(Ability.WRITE_DEVICES):
             self._freeze.undo(self.probe.unguarded)
         in_ram = self.arming.arm(in_force)
-        if self._stop:
-            return
-        if self.arming.patch(in_ram, self.firmware().program) and self.cause.reason != "reset":
-            self._stop_awaiting_copy()
-        elif in_ram and not self._awaiting_copy:
-            self._await_copy()
-
-    def _await_copy(self) -> None:
-        """Start-up code is about to overwrite RAM, so BKPTs go in again on reaching `main`."""
-        mains = tuple(symbol.address for symbol in self.firmware().program.symbols_named("main"))
-        self._awaiting_copy = Breakpoint("execute", addresses=mains)
-        if self.arming.has_room(wanted := [*self.breakpoints.in_force, self._awaiting_copy]):
-            self.breakpoints.all.append(self._awaiting_copy)
-            self.arming.arm(wanted)
-
-    def _stop_awaiting_copy(self) -> None:
-        if self._awaiting_copy in self.breakpoints.all:
-            self.breakpoints.all.remove(self._awaiting_copy)
-            self.arming.arm(self.breakpoints.in_force)
-        self._awaiting_copy, self.cause = None, _ASKED_FOR
-
-    def _disarm(self) -> None:
-        self.arming.lift()
-        self.arming.arm([])
+        if self._stop is None:
+            self.arming.put_in_ram(self.breakpoints, in_ram, self.firmware().program)
 
     def reset_and_halt(self, method: ResetMethod = "system") -> RunState:
         if method == "hardware":
             self.connection.require(Ability.HARDWARE_RESET)
         if not self.can(Ability.ARM_RUNNING):
             self.probe.halt()
-        self._disarm()  # a flash algorithm may follow, and must meet none of them
+        self.arming.disarm()  # a flash algorithm may follow, and must meet none of them
         self.save_output()
         began_s = time.monotonic()
         with self.arming.lent_for_a_reset():

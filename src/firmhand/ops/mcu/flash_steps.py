@@ -2,7 +2,6 @@
 
 from firmhand.bench.flash import writing
 from firmhand.bench.flash.plan import FlashPlan, fitted, flash_of, make_plan, place_in_flash
-from firmhand.bench.flash.rescue import Rescue
 from firmhand.firmware.vectors import BOOT_ADDRESSES, vector_table_problem
 from firmhand.formats.images import Image, read_image
 from firmhand.model.effects import Effect
@@ -50,7 +49,7 @@ def plan_segments(target: Target, wanted: list[Segment], *, exact: bool = False)
     start = application_start(call, target.board) or 0
     return make_plan(
         wanted,
-        Rescue(call.bench.runtime, target.board.name),
+        target.board.mcu.rescue,
         mcu.probe,
         mcu.connection.memory_map,
         lambda done: call.report("comparing", done),
@@ -103,15 +102,13 @@ def cautions(target: Target, plan: FlashPlan) -> list[str]:
 
 def carry_out(target: Target, plan: FlashPlan) -> None:
     target.board.listen()
-    writing.carry_out(
-        target.mcu, plan, Rescue(target.call.bench.runtime, target.board.name), target.call.report
-    )
+    writing.carry_out(target.mcu, plan, target.call.report)
     target.call.changed = "Flash was written and read back."
 
 
 def leave_as_it_is(target: Target, plan: FlashPlan) -> None:
     """For a plan that changes nothing."""
-    writing.settle(target.mcu, plan, Rescue(target.call.bench.runtime, target.board.name))
+    writing.settle(target.mcu, plan)
 
 
 def write_image(

@@ -3,7 +3,6 @@
 import contextlib
 from dataclasses import dataclass
 
-from firmhand.bench.flash.rescue import Rescue
 from firmhand.bench.options import wording
 from firmhand.bench.options.controllers import controller
 from firmhand.bench.options.identity import identify
@@ -129,7 +128,7 @@ def _reload(target: Target, *, dropped_link: bool) -> Options:
 
 def forget_flash(target: Target) -> None:
     """What a failed flash had saved must not come back into the next one."""
-    Rescue(target.call.bench.runtime, target.board.name).settle()
+    target.board.mcu.rescue.settle()
 
 
 def flash_is_blank(target: Target, start: int) -> bool | None:

@@ -125,12 +125,13 @@ def _mpu_regions(live: Live) -> list[RawRegion] | None:
 def _manifest(
     live: Live, stop: Stopped | None, elves: list[Candidate], device: Device | None
 ) -> Manifest:
+    mcu = live.target.mcu
     return Manifest(
         board=live.target.board.name,
         chip=live.chip,
         saved_at=time.strftime("%Y-%m-%d %H:%M:%S"),
         run=live.run,
-        state=str(live.target.mcu.state),
+        state="; ".join(map(str, filter(None, [mcu.state, mcu.unfinished_flash]))),
         memory_map=live.memory_map,
         registers=_registers(stop) if stop else {},
         mpu_regions=_mpu_regions(live) if stop else [],
