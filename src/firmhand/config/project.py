@@ -75,6 +75,7 @@ def _board_name(name: str) -> str:
     return name
 
 
+_SwitchName = Annotated[Line, AnyCase]
 BoardName = Annotated[str, AfterValidator(_board_name)]
 
 
@@ -126,7 +127,7 @@ class BoardConfig(Table):
     crash_patterns: Annotated[
         tuple[linux_values.Expression, ...], OneOrMany, Field(max_length=100)
     ] = ()
-    switches: Annotated[dict[Annotated[Line, AnyCase], SwitchConfig], EachKeyOnce] = Field({})
+    switches: Annotated[dict[_SwitchName, SwitchConfig], EachKeyOnce] = Field(default={})
     flash: FlashConfig | None = None
     # Only a .target.toml can give it. Being no field, it is in no dump of the settings.
     _written_password: SecretStr | None = PrivateAttr(None)

@@ -3,7 +3,8 @@
 import contextlib
 import socket
 
-from firmhand.daemon.gdb import description, memory, presence
+from firmhand.daemon.gdb import description, presence
+from firmhand.daemon.gdb.contents import Contents
 from firmhand.daemon.gdb.description import Register
 from firmhand.daemon.gdb.link import PACKET_BYTES, Link
 from firmhand.daemon.gdb.monitor import Monitor
@@ -11,21 +12,22 @@ from firmhand.daemon.gdb.running import Runner, Stop
 from firmhand.daemon.gdb.seat import Seat, for_a_person
 from firmhand.daemon.gdb.syntax import (
     FAILED,
-    HANDLERS,
     OK,
     UNKNOWN,
+    Handlers,
     answers,
     bytes_of,
     error_reply,
+    handlers_of,
     span_of,
     thread_of,
 )
 from firmhand.daemon.gdb.threads import Threads
 from firmhand.daemon.gdb.traps import Traps
 from firmhand.firmware.peripherals.guard import Refused
-from firmhand.formats.gdb_packets import escape, unescape
+from firmhand.formats.gdb_packets import escape
 from firmhand.model.errors import FirmhandError, Unreadable
-from firmhand.model.memory import Segment, Span
+from firmhand.model.memory import Span
 from firmhand.ops.dispatcher import Dispatcher
 from firmhand.ops.policy.request import Caller
 
@@ -58,9 +60,7 @@ def serve_gdb(
                 registers = description.registers_of(target.mcu.connection.registers)
         except FirmhandError as error:
             link.receive(0)
-            link.reply(
-                error_reply(for_a_person(error))
-            )  # GDB shows it, as the answer to qSupported
+            link.reply(error_reply(for_a_person(error)))  # GDB shows this answer to qSupported
             link.receive(1)  # closing with GDB's next words unread could lose it
             return
         _Session(link, seat, registers).serve()
@@ -69,21 +69,21 @@ def serve_gdb(
 class _Session:
     def __init__(self, link: Link, seat: Seat, registers: list[Register]) -> None:
         self._link, self._seat, self._registers = link, seat, registers
-        self._threads, self._traps, self._load = Threads(), Traps(), memory.Load()
+        self._threads, self._traps = Threads(), Traps()
+        self._contents = Contents(seat, self._threads, registers)
         self._runner = Runner(link, seat, self._threads, self._traps)
         self._monitor = Monitor(seat, self._traps)
-        self._integers = [each for each in registers if each.group != "float"]
         self._is_attached = False
         self._document = b""
 
     def serve(self) -> None:
-        last = b""
+        last, handlers = b"", handlers_of(self, self._contents)
         try:
             while True:
                 if (packet := self._link.receive(_IDLE_S)) is not None:
                     last = packet
                     self._link.owe_reply()
-                    self._link.reply(self._answer(packet))
+                    self._link.reply(self._answer(packet, handlers))
                 self._seat.diary.tick()
         finally:
             self._runner.lift_traps()
@@ -94,15 +94,15 @@ class _Session:
                 presence.leave(self._seat, "disconnected", resumes=resumes)
             self._seat.diary.flush()
 
-    def _answer(self, packet: bytes) -> bytes:
+    def _answer(self, packet: bytes, handlers: Handlers) -> bytes:
         if not packet.startswith(_OF_A_LOAD):
-            self._load = memory.Load()
-        for pattern, handler in HANDLERS:
+            self._contents.forget_load()
+        for pattern, handler in handlers:
             if found := pattern.fullmatch(packet):
                 try:
-                    return handler(self, *found.groups())
+                    return handler(*found.groups())
                 except FirmhandError as error:
-                    self._load = memory.Load()
+                    self._contents.forget_load()
                     return self._refuse(packet, error)
         return FAILED if packet.startswith((b"m", b"P", *_CHANGING)) else UNKNOWN
 
@@ -216,91 +216,6 @@ class _Session:
     def _is_alive(self, thread: bytes) -> bytes:
         with self._seat.turn() as target:
             return OK if self._threads.exists(target.mcu, int(thread, 16)) else FAILED
-
-    @answers(rb"g")
-    def _read_registers(self) -> bytes:
-        """GDB asks for the FPU's when it needs them."""
-        with self._seat.turn() as target:
-            return self._threads.values(target.mcu, self._integers)
-
-    @answers(rb"p<n>")
-    def _read_register(self, number: bytes) -> bytes:
-        with self._seat.turn() as target:
-            return self._threads.values(target.mcu, [self._register(number)])
-
-    @answers(rb"P<n>=<bytes>")
-    def _write_register(self, number: bytes, value: bytes) -> bytes:
-        register, data = self._register(number), bytes_of(value)
-        if len(data) != register.size:
-            return FAILED
-        with self._seat.turn() as target:
-            self._threads.write(self._seat, target, register, data)
-        return OK
-
-    @answers(rb"G<bytes>")
-    def _write_registers(self, values: bytes) -> bytes:
-        data = bytes_of(values)
-        if len(data) != 4 * len(self._integers):
-            return FAILED
-        with self._seat.turn() as target:
-            stop = target.mcu.stopped()
-            for at, each in enumerate(self._integers):
-                value = data[4 * at : 4 * at + 4]
-                # Compared with how it was, or an old `msp` would undo a new `sp`.
-                if int.from_bytes(value, "little") != stop.register(each.name):
-                    self._threads.write(self._seat, target, each, value)
-        return OK
-
-    def _register(self, number: bytes) -> Register:
-        if int(number, 16) >= len(self._registers):
-            raise FirmhandError("bad_argument", "This core has no such register.")
-        return self._registers[int(number, 16)]
-
-    @answers(rb"m<n>,<n>")
-    def _read(self, address: bytes, length: bytes) -> bytes:
-        span = span_of(address, min(int(length, 16), PACKET_BYTES // 2))
-        with self._seat.turn() as target:
-            return memory.read(target, span).hex().encode() if span.length else FAILED
-
-    @answers(rb"qCRC:<n>,<n>")
-    def _checksum(self, address: bytes, length: bytes) -> bytes:
-        with self._seat.turn() as target:
-            return b"C%08x" % memory.crc(target, span_of(address, int(length, 16)))
-
-    @answers(rb"M<n>,<n>:<bytes>")
-    def _write_digits(self, address: bytes, length: bytes, digits: bytes) -> bytes:
-        return self._write(address, length, bytes_of(digits))
-
-    @answers(rb"X<n>,<n>:(.*)")
-    def _write_binary(self, address: bytes, length: bytes, data: bytes) -> bytes:
-        return self._write(address, length, unescape(data))
-
-    def _write(self, address: bytes, length: bytes, data: bytes) -> bytes:
-        if len(data) != int(length, 16):
-            return FAILED
-        if data:
-            segment = Segment(span_of(address, len(data)).start, data)
-            with self._seat.turn() as target:
-                memory.write(self._seat, target, segment)
-            self._load.note_written(segment)
-        return OK
-
-    @answers(rb"vFlashErase:<x>+,<x>+")
-    def _flash_erase(self) -> bytes:
-        self._load.begin_block()
-        return OK
-
-    @answers(rb"vFlashWrite:<n>:(.+)")
-    def _flash_write(self, address: bytes, data: bytes) -> bytes:
-        self._load.add(Segment(int(address, 16), unescape(data)))
-        return OK
-
-    @answers(rb"vFlashDone")
-    def _flash(self) -> bytes:
-        load, self._load = self._load, memory.Load()
-        with self._seat.turn() as target:
-            load.finish(self._seat, target)
-        return OK
 
     @answers(rb"([Zz])([0-4]),<n>,<n>")
     def _trap(self, change: bytes, kind: bytes, address: bytes, length: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from types import MethodType
 
 from firmhand.model.errors import Unreadable
 from firmhand.model.memory import ADDRESS_SPACE, Span
@@ -16,7 +17,8 @@ _SHORTHAND = {
 }
 
 Handler = Callable[..., bytes]
-HANDLERS: list[tuple[re.Pattern[bytes], Handler]] = []
+Handlers = list[tuple[re.Pattern[bytes], Handler]]
+HANDLERS: Handlers = []
 
 
 def error_reply(text: str) -> bytes:
@@ -32,6 +34,16 @@ def answers(pattern: bytes) -> Callable[[Handler], Handler]:
         return handler
 
     return register
+
+
+def handlers_of(*parts: object) -> Handlers:
+    """Each bound to the part whose method it is."""
+    return [
+        (pattern, MethodType(handler, part))
+        for part in parts
+        for pattern, handler in HANDLERS
+        if handler in vars(type(part)).values()
+    ]
 
 
 def span_of(address: bytes, length: int) -> Span:
