@@ -6,9 +6,8 @@ import re
 from pathlib import Path
 
 from firmhand.client.wire import CATALOGUE
-from firmhand.ops import operations as operations  # importing them registers them
 from firmhand.ops.descriptions import describe
-from firmhand.ops.registry import OPERATIONS
+from firmhand.ops.operations import MODULES_FILE, every_operation
 from firmhand.ops.support import SUPPORT_FILE
 from tools.typed_api import typed_api
 
@@ -79,9 +78,12 @@ def lines_of(block):
 
 
 def generated():
-    descriptions = [describe(OPERATIONS[name]) for name in sorted(OPERATIONS)]
+    operations = dict(sorted(every_operation().items()))
+    descriptions = [describe(each) for each in operations.values()]
+    modules = {name: each.function.__module__ for name, each in operations.items()}
     return {
         CATALOGUE: json.dumps(descriptions, indent=1) + "\n",
+        MODULES_FILE: json.dumps(modules, indent=1) + "\n",
         SUPPORT_FILE: json.dumps(support_matrix(), indent=1) + "\n",
         REFERENCE: "\n".join([INTRODUCTION, *map(section, descriptions)]),
         **typed_api(descriptions),

@@ -11,9 +11,9 @@ from firmhand.ops.instruments.capture_answer import CaptureAnswer
 from firmhand.ops.instruments.capturing import Searched
 from firmhand.ops.instruments.names import as_assignments
 from firmhand.ops.linux.flash import ToolFlashed, ToolPlanned
+from firmhand.ops.operations import every_operation
 from firmhand.ops.operations.capture import Armed
 from firmhand.ops.operations.flash import BuiltAndFlashed, Flashed, Planned
-from firmhand.ops.registry import OPERATIONS
 from firmhand.ops.waits import Waited
 from tools.result_classes import ResultClasses, members
 
@@ -81,7 +81,7 @@ def _annotation(name, field, hint):
 
 
 def _results_of(name):
-    declared = typing.get_type_hints(OPERATIONS[name].function)["return"]
+    declared = typing.get_type_hints(every_operation()[name].function)["return"]
     kinds = [*_RESULTS_BY_ARGUMENT.get(name, {}).values(), declared]
     return list(dict.fromkeys(member for kind in kinds for member in members(kind)))
 
@@ -97,7 +97,7 @@ class _Method:
         properties = description["schema"]["properties"]
         self._bound = bound if bound in properties else None
         self._fields = {n: f for n, f in properties.items() if n not in (bound, *left_out)}
-        self._operation = OPERATIONS[self._name]
+        self._operation = every_operation()[self._name]
         self._hints = typing.get_type_hints(self._operation.arguments, include_extras=True)
 
     def _parameter(self, name, is_given):
@@ -167,7 +167,7 @@ def typed_api(descriptions):
         if each["name"] in _OF_INSTRUMENTS
     ]
     classes = ["class BoardMethods(Device):", *of_boards, "class InstrumentMethods(Device):"]
-    results = ResultClasses(kind for name in OPERATIONS for kind in _results_of(name))
+    results = ResultClasses(kind for name in every_operation() for kind in _results_of(name))
     sources = {
         CATALOGUE.with_name("methods.py"): "\n".join([_HEAD, *classes, *of_instruments]),
         CATALOGUE.with_name("results.py"): results.source(),

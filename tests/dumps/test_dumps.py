@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
+from firmhand.ops.operations import every_operation
 from firmhand.ops.policy.request import Caller
-from firmhand.ops.registry import OPERATIONS
 from tests.support.front_ends import cli
 from tests.support.labs import Lab, disturbances, eventually
 from tests.support.plants import (
@@ -58,7 +58,7 @@ def gdb(elf, core, *commands):
 
 def test_every_read_that_takes_a_dump_is_compared():
     compared = {*dict(READS), "list_rtos_tasks"}  # that one in tests/rtos, since it needs a kernel
-    assert {name for name, each in OPERATIONS.items() if each.takes_subject} == compared
+    assert {name for name, each in every_operation().items() if each.takes_subject} == compared
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import tomllib
 import click
 import pytest
 
-import firmhand.ops.operations  # noqa: F401 - registers them
 from firmhand.cli import operations as operation_commands
 from firmhand.cli.main import main
 from firmhand.client.catalogue import operations
@@ -14,7 +13,7 @@ from firmhand.config.loading import ProjectFiles
 from firmhand.drivers.instruments.scpi.catalogue import load_dialect
 from firmhand.model.errors import FirmhandError
 from firmhand.model.old_names import OLD_NAMES
-from firmhand.ops.registry import OPERATIONS
+from firmhand.ops.operations import every_operation
 from tests.manual.pages import (
     PAGES,
     ROOT,
@@ -68,7 +67,9 @@ def check(words):
     if command.name.replace("-", "_") in operations():
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(
-                operation_commands, "_call", lambda name, given: OPERATIONS[name].parse(given)
+                operation_commands,
+                "_call",
+                lambda name, given: every_operation()[name].parse(given),
             )
             command.invoke(context)
 

@@ -10,6 +10,7 @@ import time
 import traceback
 from typing import Any
 
+from firmhand import system
 from firmhand.drivers.child import receive_all, send
 from firmhand.model.errors import FirmhandError
 
@@ -28,7 +29,9 @@ class Worker:
         self._last_sign_of_life = time.monotonic()
 
     def serve(self, factory: str) -> None:
-        held = pkgutil.resolve_name(factory)()
+        with system.loading_for_good():
+            make = pkgutil.resolve_name(factory)
+        held = make()
         self._reply("result", None)
         threading.Thread(target=self._listen, daemon=True).start()
         while request := self._inbox.get():

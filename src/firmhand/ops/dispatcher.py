@@ -15,16 +15,16 @@ from firmhand.model.effects import Effect
 from firmhand.model.errors import NOTHING_CHANGED, FirmhandError, file_error
 from firmhand.model.old_names import replacement
 from firmhand.model.text import printable, suggestion
-from firmhand.ops import operations as operations  # importing them registers them
 from firmhand.ops.call import Call, Target, devices_of_instrument
 from firmhand.ops.jobs import Job, Jobs
 from firmhand.ops.mcu.attaching import identify
 from firmhand.ops.mcu.confirming import reads_confirmed
 from firmhand.ops.mcu.saved import Saved
 from firmhand.ops.news import News
+from firmhand.ops.operations import every_operation, operation_named
 from firmhand.ops.policy.policy import Policy
 from firmhand.ops.policy.request import Caller
-from firmhand.ops.registry import OPERATIONS, Operation, Result
+from firmhand.ops.registry import Operation, Result
 from firmhand.ops.servers import Servers
 from firmhand.ops.subject import Live
 
@@ -55,13 +55,12 @@ class Dispatcher:
         return self.start(name, arguments, caller or Caller()).future.result()
 
     def start(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Job:
-        if name not in OPERATIONS:
+        if not (operation := operation_named(name)):
             raise FirmhandError(
                 "unknown_operation",
                 f"There is no operation called `{printable(name[:80])}`.",
-                replacement(name) or suggestion(name[:80], OPERATIONS),
+                replacement(name) or suggestion(name[:80], every_operation()),
             )
-        operation = OPERATIONS[name]
         parsed = operation.parse(arguments)
         self._news.meet(caller.name)
         return self.jobs.start(name, lambda job: self._run(operation, parsed, caller, job))

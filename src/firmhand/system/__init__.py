@@ -10,7 +10,7 @@ from firmhand.system.links import (
     serial_access_hint,
     usb_access_hint,
 )
-from firmhand.system.memory import share_one_heap
+from firmhand.system.memory import loading_for_good, share_one_heap
 from firmhand.system.processes import (
     end_family,
     end_program,
@@ -40,6 +40,7 @@ __all__ = [
     "how_to_open_probe",
     "jlink_library_place",
     "keep_modem_lines_on_close",
+    "loading_for_good",
     "locate_sigrok",
     "no_window",
     "notice_silent_loss",

@@ -1,6 +1,21 @@
-"""The C library's allocator."""
+"""The C library's allocator, and Python's collector."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
 
 _M_ARENA_MAX = -8
+
+
+@contextlib.contextmanager
+def loading_for_good() -> Iterator[None]:
+    """What is imported stays, so looking for garbage in it is wasted, now and later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def share_one_heap() -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from firmhand.firmware.values.syntax import parse
 from firmhand.journal.pattern import Pattern
 from firmhand.model.deadline import Deadline
-from firmhand.ops.registry import OPERATIONS
+from firmhand.ops.operations import every_operation
 from tests.limits.inputs import sparse
 from tests.limits.rows import GIB, MIB, case
 from tests.support.labs import Lab, shell_firmware
@@ -59,7 +59,7 @@ for row, constant, operation, argument, make in [
 ]:
 
     def too_much(_, limit, operation=operation, argument=argument, make=make):
-        OPERATIONS[operation].parse({argument: make(limit + 1)})
+        every_operation()[operation].parse({argument: make(limit + 1)})
 
     case(row, constant, says=argument)(too_much, f"{operation}_{argument}")
 
