@@ -26,7 +26,6 @@ class Console:
             self._changed.notify_all()
 
     def serve(self, connection: socket.socket, receive: Callable[[bytes], None]) -> None:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with self._changed:
             self._unsent[connection], self._unclaimed = self._unclaimed, bytearray()
         in_background(self._send_output, connection)

@@ -21,6 +21,8 @@ class Listener:
             ) from error
         self.port: int = self.socket.getsockname()[1]
         self.url = f"tcp://{LOOPBACK}:{self.port}"
+        self._connections: set[socket.socket] = set()
+        self._lock = threading.Lock()
 
     def serve(self, handler: Callable[[socket.socket], None]) -> None:
         """Start accepting. A handler ends its connection by returning."""
@@ -28,7 +30,16 @@ class Listener:
         def handle(connection: socket.socket) -> None:
             # The simulator's main loop meets the same SimulatorError, and reports it.
             with connection, contextlib.suppress(OSError, SimulatorError):
-                handler(connection)
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                with self._lock:
+                    if self.socket.fileno() < 0:
+                        return
+                    self._connections.add(connection)
+                try:
+                    handler(connection)
+                finally:
+                    with self._lock:
+                        self._connections.discard(connection)
 
         def accept() -> None:
             while self.socket.fileno() >= 0:
@@ -37,8 +48,23 @@ class Listener:
 
         in_background(accept)
 
+    def hang_up(self) -> None:
+        """End every connection that is being served."""
+        with self._lock:
+            for connection in self._connections:
+                _shut_down(connection)
+
     def close(self) -> None:
-        self.socket.close()
+        """Refuse new connections."""
+        with self._lock:
+            _shut_down(self.socket)
+            self.socket.close()
+
+
+def _shut_down(each: socket.socket) -> None:
+    """Closing alone leaves a socket open while another thread waits on it."""
+    with contextlib.suppress(OSError):
+        each.shutdown(socket.SHUT_RDWR)
 
 
 def in_background(work: Callable[..., object], *arguments: object) -> None:

@@ -4,7 +4,6 @@ The commands are those that libsigrok 0.5.2's driver sends. Like the real one, i
 samples: triggers are the computer's work.
 """
 
-import contextlib
 import select
 import socket
 from collections.abc import Sequence
@@ -35,7 +34,6 @@ class SimulatedLogicAnalyser:
         if len(wiring) > len(INPUTS):
             raise ValueError(f"the logic analyser has only {len(INPUTS)} inputs")
         self._pins, self._wiring = pins, list(wiring.values())
-        self._connections: set[socket.socket] = set()
         self.is_plugged = True
         self._listener = Listener("logic analyser", port)
         self.port = self._listener.port
@@ -45,9 +43,7 @@ class SimulatedLogicAnalyser:
 
     def unplug(self) -> None:
         self.is_plugged = False
-        for connection in self._connections.copy():
-            with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+        self._listener.hang_up()
 
     def plug(self) -> None:
         self.is_plugged = True
@@ -58,18 +54,13 @@ class SimulatedLogicAnalyser:
 
     def _serve(self, connection: socket.socket) -> None:
         settings = dict(_DEFAULTS)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._connections.add(connection)
-        try:
-            with connection.makefile("rb", buffering=0) as commands:
-                while self.is_plugged and (line := commands.readline(_LINE_BYTES)):
-                    words = line.decode(errors="replace").split()
-                    if words == ["get"]:
-                        self._stream(connection, settings)
-                    elif words != ["close"]:
-                        connection.sendall(f"{_obey(words, settings)}\r\n".encode())
-        finally:
-            self._connections.discard(connection)
+        with connection.makefile("rb", buffering=0) as commands:
+            while self.is_plugged and (line := commands.readline(_LINE_BYTES)):
+                words = line.decode(errors="replace").split()
+                if words == ["get"]:
+                    self._stream(connection, settings)
+                elif words != ["close"]:
+                    connection.sendall(f"{_obey(words, settings)}\r\n".encode())
 
     def _stream(self, connection: socket.socket, settings: dict[str, int]) -> None:
         """Until the next command."""

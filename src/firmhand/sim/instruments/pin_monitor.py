@@ -32,25 +32,17 @@ class PinMonitor:
         self._pins = pins
         self._inputs = dict(zip(INPUTS, wiring.values(), strict=False))
         self.channels = {name: f"D{n}" for name, n in zip(wiring, INPUTS, strict=False)}
-        self._connections: set[socket.socket] = set()
         self._listener = Listener("pin monitor", port)
         self.address, self.port = self._listener.url, self._listener.port
         self._listener.serve(self._serve)
 
     def _serve(self, connection: socket.socket) -> None:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._connections.add(connection)
-        try:
-            with contextlib.ExitStack() as watching:
-                _Sketch(self._pins, self._inputs, connection, watching).run()
-        finally:
-            self._connections.discard(connection)
+        with contextlib.ExitStack() as watching:
+            _Sketch(self._pins, self._inputs, connection, watching).run()
 
     def close(self) -> None:
-        for each in (self._listener.socket, *self._connections):
-            with contextlib.suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+        self._listener.hang_up()
 
 
 def _ticks(time_ns: int) -> str:

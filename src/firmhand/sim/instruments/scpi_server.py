@@ -39,7 +39,6 @@ class ScpiServer:
         self.port = port
         self._log: collections.deque[str] = collections.deque(maxlen=_LOGGED_LINES)
         self._faults: list[_Fault] = []
-        self._connections: set[socket.socket] = set()
         self._terminals: list[threading.Thread] = []
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -89,12 +88,8 @@ class ScpiServer:
 
     def unplug(self) -> None:
         """End every TCP connection and refuse new ones. The instrument keeps its settings."""
-        with self._lock:
-            # Closing alone leaves a socket open while another thread waits on it.
-            for each in (self._listener.socket, *self._connections):
-                with contextlib.suppress(OSError):
-                    each.shutdown(socket.SHUT_RDWR)
-            self._listener.close()
+        self._listener.close()
+        self._listener.hang_up()
 
     def plug_in(self) -> None:
         self._listener = Listener("SCPI instrument", self.port)
@@ -116,16 +111,7 @@ class ScpiServer:
             thread.join()
 
     def _serve_connection(self, connection: socket.socket) -> None:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with self._lock:
-            if self._listener.socket.fileno() < 0:
-                return
-            self._connections.add(connection)
-        try:
-            self._converse(lambda: connection.recv(_LONGEST_LINE_BYTES), connection.sendall)
-        finally:
-            with self._lock:
-                self._connections.discard(connection)
+        self._converse(lambda: connection.recv(_LONGEST_LINE_BYTES), connection.sendall)
 
     def _serve_terminal(self, ours: int, theirs: int) -> None:
         def receive() -> bytes:
