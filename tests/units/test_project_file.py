@@ -79,3 +79,9 @@ def test_configure_keeps_what_the_file_holds(lab):
     lab.refuses("bad_argument", "configure", board="second", console="http://example")
     lab.refuses("unknown_chip", "configure", board="second", chip="banana")
     assert file.read_bytes().decode() == saved
+
+
+def test_a_password_given_for_its_variable_is_not_journalled(lab):
+    lab.refuses("bad_argument", "configure", login_password_env="hunter 2!")
+    logged = lab.timeline().text
+    assert "configure" in logged and "hunter" not in logged

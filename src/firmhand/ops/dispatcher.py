@@ -29,7 +29,8 @@ from firmhand.ops.servers import Servers
 from firmhand.ops.subject import Live
 
 CALL_DEADLINE_S = 600.0
-_CONTENT_ARGUMENTS = ("text", "hex", "words", "command")  # bulky, and maybe a password
+# Bulky, or maybe a password.
+_UNJOURNALLED = ("text", "hex", "words", "command", "login_password_env")
 
 
 class Dispatcher:
@@ -216,7 +217,7 @@ class Dispatcher:
 def _as_text(operation: Operation, arguments: Mapping[str, Any]) -> str:
     fields = operation.arguments.model_fields
     stated = [
-        f"{name}={'...' if name in _CONTENT_ARGUMENTS else json.dumps(value, ensure_ascii=False)}"
+        f"{name}={'...' if name in _UNJOURNALLED else json.dumps(value, ensure_ascii=False)}"
         for name, value in arguments.items()
         if value != fields[name].default and name != "board"
     ]
