@@ -54,13 +54,24 @@ def failed_creations(exam: Exam, kernel: Kernel) -> Iterator[Outcome]:
 
 
 def _creations(code: Code) -> Iterator[_Creation]:
-    """Those whose arguments are constants."""
+    """Those at start-up whose arguments are constants. Any other may not have come yet."""
+    starters = _functions_at(code, _sites(code, "vTaskStartScheduler", "osKernelStart"))
+    called = {s.instruction.target for each in starters for s in walk_function(code, each)}
     for api in ("xTaskCreate", "osThreadNew"):
-        sites = {at for s in code.program.symbols_named(api) for at in calls_to(code, s.address)}
-        for function in sorted(set(filter(None, map(code.function_at, sites)))):
-            for step in walk_function(code, function.start):
+        sites = _sites(code, api)
+        for function in sorted(_functions_at(code, sites) & {*starters, *called}):
+            for step in walk_function(code, function):
                 if step.instruction.address in sites and (found := _read(code, api, step.state)):
                     yield _Creation(code.program.place(step.instruction.address), *found)
+
+
+def _sites(code: Code, *names: str) -> set[int]:
+    symbols = (symbol for name in names for symbol in code.program.symbols_named(name))
+    return {site for symbol in symbols for site in calls_to(code, symbol.address)}
+
+
+def _functions_at(code: Code, addresses: set[int]) -> set[int]:
+    return {span.start for span in map(code.function_at, addresses) if span}
 
 
 def _read(code: Code, api: str, state: State) -> tuple[int, str, int] | None:
