@@ -1,4 +1,5 @@
 import contextlib
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +7,29 @@ from hypothesis import HealthCheck, settings
 from tests.support.front_ends import cli
 from tests.support.labs import Lab, shell_firmware
 from tests.support.sims import simulator
+from tests.support.warm import Forker
+
+# These are about how processes start and end, so theirs are not forks: see support/warm.py.
+STARTED_AFRESH = (
+    "tests/front_ends/test_daemon.py",
+    "tests/misbehaving/test_killed.py",
+    "tests/packaging/",
+    "tests/sim/test_command.py",
+)
+# These go first, so that no worker is left alone with one at the end.
+LONGEST = (
+    "tests/peripherals/test_vendor_files.py",
+    "tests/casebook/",
+    "tests/contract/",
+    "tests/firmware/",
+    "tests/packaging/",
+    "tests/misbehaving/",
+    "tests/farm/",
+    "tests/shell/",
+    "tests/sim/",
+    "tests/servers/",
+    "tests/values/",
+)
 
 settings.register_profile(
     "seeded",
@@ -17,12 +41,34 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    def place(item):
+        return next(
+            (n for n, each in enumerate(LONGEST) if item.nodeid.startswith(each)), len(LONGEST)
+        )
+
+    items.sort(key=place)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def session_home(tmp_path_factory):
     """No test may see or change the user's own grants, locks, simulators and packs."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FIRMHAND_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("packs")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def forker(session_home):
+    with contextlib.closing(Forker.start()) as forker:
+        yield forker
+
+
+@pytest.fixture(autouse=True, scope="module")
+def warm_starts(request):
+    is_cold = sys.platform != "linux" or request.node.nodeid.startswith(STARTED_AFRESH)
+    with contextlib.nullcontext() if is_cold else request.getfixturevalue("forker").in_use():
         yield
 
 
