@@ -172,7 +172,7 @@ class PinMonitor(Instrument):
         levels = (f"{n} (now {'high' if high >> p & 1 else 'low'})" for n, p in watched.items())
         return f"Monitoring edges of {', '.join(levels)}."
 
-    def stop_monitor(self) -> None:
+    def stop_monitor(self, deadline: Deadline) -> None:
         """The sketch is told once the caller gives up the lease, so pins that are started again
         before then miss no edge."""
         self._watched = {}

@@ -91,7 +91,7 @@ def stop(call: Call, instrument: Instrument, part: str) -> bool:
         ended = _monitored(instrument, part)
         kept = [name for name in instrument.monitored if name not in ended]
         if ended and isinstance(instrument, PinMonitor):
-            instrument.stop_monitor()
+            instrument.stop_monitor(call.deadline)
             if kept:
                 instrument.start_monitor(kept, call.deadline)
         elif isinstance(instrument, ScpiInstrument):
