@@ -1,8 +1,6 @@
 """`firmhand mcp`"""
 
 import contextlib
-import gc
-from collections.abc import Iterator
 
 import click
 from click.core import ParameterSource
@@ -27,17 +25,6 @@ def _groups(context: click.Context, option: click.Parameter, texts: tuple[str, .
     except FirmhandError as error:
         raise click.BadParameter(f"{error.seen} {error.next_step}") from None
     return groups
-
-
-@contextlib.contextmanager
-def _loading() -> Iterator[None]:
-    """The SDK builds hundreds of models that stay for good, so looking for garbage is wasted."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @click.command(params=[*COMMON], context_settings={"show_default": True})
@@ -85,7 +72,9 @@ def mcp(
             raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
     if not host.strip("[] "):  # as from an unset variable, and it would mean every address
         raise click.BadParameter("it is empty.", param_hint="--host")
-    with _loading():
+    from firmhand import system
+
+    with system.loading_for_good():
         from firmhand.mcp.http import Http
         from firmhand.mcp.server import over_stdio, serve
 
