@@ -17,6 +17,16 @@ LONG_ARRAY = 256
 FIELDS = re.compile(rb"<fields>.*?</fields>", re.DOTALL)
 
 
+@pytest.fixture(autouse=True)
+def collecting_only_between_files():
+    gc.collect()
+    gc.freeze()
+    gc.disable()
+    yield
+    gc.enable()
+    gc.unfreeze()
+
+
 def tree_of(xml, *left_out):
     root = etree.fromstring(xml.lstrip(), etree.XMLParser(remove_comments=True))
     etree.strip_elements(root, "description", "cpu", *left_out)
@@ -87,6 +97,7 @@ def test_every_register_of_the_bundle_is_at_the_right_address(share):
 def test_every_register_of_the_corpus_is_at_the_right_address():
     for path in corpus_svds():
         compare_places(unpacked(path), path.name)
+        gc.collect()
 
 
 def test_the_sizes_and_fields_of_the_corpus_are_right():
@@ -106,6 +117,7 @@ def test_the_sizes_and_fields_of_the_corpus_are_right():
                 bits = {(f.name, f.bit_offset, f.bit_width) for f in theirs.get_fields()}
                 sizes = [size for size, own in ours[address] if own == bits]
                 assert theirs.size in sizes or (sizes and has_sized_clusters), (path, theirs.name)
+        gc.collect()
 
 
 @pytest.mark.parametrize(
