@@ -12,6 +12,7 @@ from tests.support.warm import Forker
 # These are about how processes start and end, so theirs are not forks: see support/warm.py.
 STARTED_AFRESH = (
     "tests/front_ends/test_daemon.py",
+    "tests/manual/test_transcripts.py",
     "tests/misbehaving/test_killed.py",
     "tests/packaging/",
     "tests/sim/test_command.py",

@@ -73,6 +73,14 @@ SEPARATE void idles_after_a_wait(void)
     for (;;);
 }
 
+SEPARATE void sleeps_for_good(void)
+{
+    if (sensor_id == 0)
+        for (;;)
+            __asm volatile("wfi");
+    work++;
+}
+
 static void on_timeout(void)
 {
     TIM2->SR = ~UPDATE;

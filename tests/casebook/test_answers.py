@@ -1,12 +1,14 @@
 """What tripped models that were given only a symptom."""
 
 import re
+import socket
 
 import pytest
 
 from benchmarks.casebook.case import all_cases
 from benchmarks.casebook.judging import visit
 from benchmarks.casebook.staging import staged
+from tests.support.labs import board_table
 
 CASES = all_cases()
 
@@ -40,13 +42,16 @@ def test_one_visit_to_a_running_board(thermostat):
     assert lab.wait_for(event="stop", timeout_s=60).text.count("written by") == 1
 
 
-def test_a_repeated_line_is_shown_once(lab, shell):
-    lab.allowed = {"write"}
-    for word in ("hello", "hello", "hello", "hello", "bye"):
-        lab.send_console(text=word, expect=f"you said {word}")
-    lines = lab.timeline(sources="console", pattern="you said")
+def test_a_repeated_line_is_shown_once(lab):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        lab.write(board_table(console=f"tcp://127.0.0.1:{server.getsockname()[1]}"))
+        lab.timeline()
+        with server.accept()[0] as link:
+            link.sendall(b"hello\n" * 4 + b"bye\n")
+            assert lab.wait_for(pattern="bye", since=0).ok
+            lines = lab.timeline(sources="console", pattern="hello|bye")
     assert len(lines.data["events"]) == 5
-    assert re.search(r"\| you said hello\n\(and 3 times more, until [\d:.]+\)\n.*bye", lines.text)
+    assert re.search(r"\| hello\n\(and 3 times more, until [\d:.]+\)\n.*bye", lines.text)
 
 
 def test_a_smashed_return_shows_the_text_that_did_it():

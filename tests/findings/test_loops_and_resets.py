@@ -36,7 +36,9 @@ def test_a_loop_that_cannot_end_and_its_twin(case, optimise, code, words):
 
 
 @pytest.mark.parametrize("build", [("-O0",), ("-O2",), ("-O2", (), "clang")], ids=str)
-@pytest.mark.parametrize("case", ["superloop", "loop_closed_below", "idles_after_a_wait"])
+@pytest.mark.parametrize(
+    "case", ["superloop", "loop_closed_below", "idles_after_a_wait", "sleeps_for_good"]
+)
 def test_a_loop_that_is_meant_to_last_draws_nothing(case, build):
     assert outcomes(case, False, *build).findings == []
 

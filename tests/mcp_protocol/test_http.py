@@ -46,7 +46,7 @@ def test_a_request_needs_the_token_and_a_known_host_and_origin(desk, http):
     for method in ("POST", "GET", "DELETE"):
         for offered in ("", "Bearer", f"Bearer {token[:-1]}", f"Basic {token}", "Bearer é"):
             headers = {"Authorization": offered.encode()} if offered else {}
-            refused = http.request(method, server.url, json=HELLO, headers=headers)
+            refused = http.request(method, server.url, headers=headers)
             assert refused.status_code == 401
             assert refused.headers["WWW-Authenticate"].startswith("Bearer")
             assert token[:-1] not in refused.text
@@ -62,9 +62,11 @@ def test_a_request_needs_the_token_and_a_known_host_and_origin(desk, http):
         ({"Origin": "http://localhost:3000"}, 403),
         ({"Origin": "null"}, 403),
     ]:
-        answer = http.post(server.url, json=HELLO, headers=server.authorization | headers)
+        # A refusal closes the connection, which a body still on its way would turn into a reset.
+        body = HELLO if status == 200 else None
+        answer = http.post(server.url, json=body, headers=server.authorization | headers)
         assert answer.status_code == status, headers
-    elsewhere = http.post(server.url.removesuffix("mcp"), json=HELLO, headers=server.authorization)
+    elsewhere = http.post(server.url.removesuffix("mcp"), headers=server.authorization)
     assert (elsewhere.status_code, elsewhere.text) == (404, "MCP is served at /mcp.\n")
 
 
@@ -72,11 +74,11 @@ def test_another_address_is_checked_too_and_sessions_and_bodies_are_limited(fold
     options = ("--host=127.0.0.2", "--host-name=Bench.example", "--origin=https://ide.example/")
     with http_server(folder, *options) as server:
 
-        def hello(**headers):
-            return http.post(server.url, json=HELLO, headers=server.authorization | headers)
+        def hello(body=HELLO, **headers):
+            return http.post(server.url, json=body, headers=server.authorization | headers)
 
-        assert hello(Host="rebound.example").status_code == 421
-        assert hello(Origin="https://page.example").status_code == 403
+        assert hello(None, Host="rebound.example").status_code == 421
+        assert hello(None, Origin="https://page.example").status_code == 403
         first = hello(Host="bench.example:80", Origin="https://ide.example")
         statuses = [hello().status_code for _ in range(MAX_SESSIONS)]
         assert [first.status_code, *statuses] == [*[200] * MAX_SESSIONS, 503]

@@ -181,7 +181,10 @@ def test_a_projects_own_svd_gives_names_and_widths_without_an_elf(board, lab):
 
     (lab.folder / "芯片.svd.xz").write_bytes(b"<device>")
     lab.refuses("bad_svd", "read_peripheral", name="PORT")
-    assert "The SVD file 芯片.svd.xz cannot be" in lab.evaluate(expressions=f"*(int *){USART1_DR}").text
+    assert (
+        "The SVD file 芯片.svd.xz cannot be"
+        in lab.evaluate(expressions=f"*(int *){USART1_DR}").text
+    )
     assert not was_read(board, USART1_DR)
     assert "no peripheral registers" in lab.save_dump().text
 

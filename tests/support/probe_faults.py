@@ -275,7 +275,7 @@ class Rig:
             "a trap is left armed": traps_in(self.sim),
             "a BKPT is left in RAM": b"\x00\xbe" in self.control.peek(0x2000_0000, 32),
             "DBGMCU is left changed": self.control.peek_word(DBGMCU_CR),
-            "a driver is left over": len(drivers()) > 1,
+            "a driver is left over": len(drivers(self.sim)) > 1,
         }
         if any(flaws.values()):
             self.control.inject(power_dip=True)

@@ -11,6 +11,7 @@ from firmhand.console.lines import MAX_LINE_LENGTH, LineSplitter
 from firmhand.journal.retention import DROPPED, Retention
 from firmhand.journal.store import Filter, Journal
 from firmhand.model.errors import FirmhandError
+from firmhand.model.events import Event
 
 
 def split(*pieces):
@@ -96,3 +97,12 @@ def test_a_journal_of_format_1_opens_whole(tmp_path):
             assert astuple(old) == (7, 1.5, "dut", "console", "line", "ready", None)
             assert [event.lag_s for event in new] == [0.25] * added
             assert [astuple(boot) for boot in journal.boots("dut")] == [(3, 6, 1.0, "reset", 0)]
+
+
+def test_a_large_transaction_does_not_leave_sqlites_log_large(tmp_path):
+    with contextlib.closing(Journal(tmp_path / "journal.sqlite")) as journal:
+        journal.extend([Event(0, 0.0, "dut", "console", "line", "x" * 4000)] * 3000)
+        assert (tmp_path / "journal.sqlite-wal").stat().st_size > 12_000_000
+        for _ in range(3):
+            journal.add("dut", "console", "line", "later")
+        assert (tmp_path / "journal.sqlite-wal").stat().st_size <= 4 << 20

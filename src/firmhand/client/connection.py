@@ -40,6 +40,7 @@ class Connection:
         on_progress: OnProgress | None = None,
         deadline: Deadline | None = None,
     ) -> Any:
+        json.dumps(params)  # what it refuses is the caller's mistake, and no lost link
         try:
             self.wire.send(id=1, method=method, params=params)
             silence = Deadline(_SILENCE_S)

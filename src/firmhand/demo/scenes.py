@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,7 @@ class Scene:
     prepare: Callable[[Shell], None] = lambda shell: None
     sim_options: tuple[str, ...] = ()
     board_keys: str = ""
+    shows_after_s: float = 0.0
 
 
 def _build_with_freertos(shell: Shell) -> None:
@@ -68,6 +70,7 @@ SCENES = {
         "It prints a few lines after each reset, and then it is dead.",
         firmware="firmware",
         elf="demo.elf",
+        shows_after_s=2.0,
         steps=(
             _CONNECT,
             Step("See what it said.", "firmhand wait-for 'hard fault'"),
@@ -170,6 +173,7 @@ def staged(scene: Scene, shell: Shell) -> Iterator[None]:
         heading = "[boards.sim]\n"
         shell.describe(board["project_file"].replace(heading, f"{heading}{keys}", 1))
         shell.comment(f'"{scene.symptom}"')
+        time.sleep(scene.shows_after_s)
         yield
 
 

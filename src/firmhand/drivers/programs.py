@@ -89,7 +89,6 @@ def run_program(
     assert process.stdin and process.stdout
     lines: deque[str] = deque(maxlen=_KEPT_LINES)
     reader = threading.Thread(target=_hear, args=(process.stdout, lines, on_line), daemon=True)
-    reader.start()
     was_stopped = threading.Event()  # its status cannot tell: asked to end, it may answer 0
 
     def stop() -> None:
@@ -100,6 +99,7 @@ def run_program(
     limit.start()
     try:
         with guarded(process, timeout_s if outlives_us else 0):
+            reader.start()  # only now, since it closes the pipe that the guard is given
             with contextlib.suppress(BrokenPipeError), process.stdin:  # its status says why
                 process.stdin.writelines(feed)
             status = process.wait()

@@ -6,6 +6,7 @@ from typing import Any
 
 from firmhand.model.errors import FirmhandError, disk_full
 
+_LOG_BYTES = 4 << 20  # as much as SQLite gathers between checkpoints
 FORMAT = 2
 _FIRST_SCHEMA = """
 CREATE TABLE events (
@@ -60,6 +61,8 @@ def format_of(database: sqlite3.Connection, path: Path) -> int:
 def prepare(database: sqlite3.Connection, version: int) -> None:
     database.execute("PRAGMA journal_mode = WAL")
     database.execute("PRAGMA synchronous = NORMAL")
+    # Or the log would keep the size of the largest transaction, such as one that makes room.
+    database.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
     if steps := "".join(_MIGRATIONS[version:]):
         database.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT}; COMMIT;")
 

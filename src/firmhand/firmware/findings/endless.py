@@ -40,7 +40,7 @@ def endless_loop(exam: Exam) -> Iterator[Outcome]:
     finding = (_unread_flag(exam, loop) if is_empty else None) or _endless_count(exam.program, loop)
     if finding:
         yield replace(finding, evidence=(*finding.evidence, samples))
-    elif is_empty and not any(each.operation in _SLEEPS for each in loop):
+    elif is_empty and not any(each.text.startswith(_SLEEPS) for each in loop):
         yield _spin(code, loop[0].address, samples)
 
 
