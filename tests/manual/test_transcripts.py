@@ -46,7 +46,7 @@ def steady(text):
 
     for pattern in VARYING:
         text = re.sub(pattern, blank, text, flags=re.MULTILINE)
-    return text.splitlines()
+    return [line.rstrip() for line in text.splitlines()]
 
 
 def documented(scene):
