@@ -138,3 +138,8 @@ def test_a_daemon_that_cannot_start_says_why(project):
     run = cli(project, "status")
     assert run.returncode == 1
     assert "journal.sqlite cannot be used" in run.stderr
+
+
+def test_a_fresh_daemon_lists_the_effects_of_operations_that_it_has_not_loaded(project):
+    with Client(project) as client:
+        assert "flash: erase_flash, program_flash" in client.status(show="policy").text

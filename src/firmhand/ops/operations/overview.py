@@ -18,10 +18,11 @@ from firmhand.model.effects import Effect
 from firmhand.model.text import count, in_quotes
 from firmhand.ops.arguments import doc
 from firmhand.ops.call import Call, devices_of, devices_of_instrument
+from firmhand.ops.operations import every_operation
 from firmhand.ops.operations.breakpoints import Listed
 from firmhand.ops.places import look_at_places
 from firmhand.ops.policy.request import Devices
-from firmhand.ops.registry import OPERATIONS, Result, operation
+from firmhand.ops.registry import Result, operation
 
 _FIRST_LOOK_S = 4.0
 
@@ -211,7 +212,7 @@ def _rights_on(call: Call, devices: Devices) -> list[str]:
 
 def _effects() -> list[str]:
     by_effect = {
-        effect: [name for name, each in OPERATIONS.items() if each.effect is effect]
+        effect: [name for name, each in sorted(every_operation().items()) if each.effect is effect]
         for effect in Effect
     }
     return [f"{effect}: {', '.join(names)}" for effect, names in by_effect.items() if names]
