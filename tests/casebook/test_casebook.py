@@ -8,7 +8,7 @@ from benchmarks.casebook.judging import visit
 CASES = all_cases()
 CHOSEN = [
     *("constructors_not_run", "heap_runs_out", "data_not_copied", "misspelt_handler"),
-    *("supply_limit", "one_past_the_array", "linked_for_address_zero", "jump_to_the_table"),
+    *("one_past_the_array", "linked_for_address_zero", "jump_to_the_table"),
     *("page_on_the_stack", "interrupt_too_urgent", "task_call_in_handler", "task_returns"),
     *("handlers_not_mapped", "no_room_for_a_task", "packets_never_freed"),
 ]

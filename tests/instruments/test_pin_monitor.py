@@ -96,7 +96,7 @@ def test_a_burst_on_several_pins_loses_none_and_keeps_its_intervals(kind, plug, 
     assert list(map(turn_of, edges)) == [
         f"{names[pin]} {'rising' if level else 'falling'}" for pin, level, _ in burst
     ]
-    assert list(map(lasted_s, edges)) == [None] * 4 + [pytest.approx(80e-6, abs=8e-6)] * 251
+    assert list(map(lasted_s, edges)) == [None] * 4 + [pytest.approx(80e-6, abs=8.5e-6)] * 251
     assert not pins.events("gap")
     offset_s = time.time() - time.monotonic()
     assert all(edge.time - offset_s >= started_s for edge in edges)

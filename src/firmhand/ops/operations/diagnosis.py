@@ -26,7 +26,7 @@ from firmhand.ops.mcu.examining import examine_crash, examine_subject, sample_pc
 from firmhand.ops.registry import Result, operation
 from firmhand.ops.subject import Live, Subject
 
-_NO_ANSWER = ("no_target", "target_lost")
+_NO_ANSWER = ("no_target", "target_lost", "chip_locked")  # a chip that browns out seems locked
 _OF_ANY_DEAD_END = ("handler_stuck", "interrupt_masked", "gave_up")
 _OUTPUT_LINES = 2
 _OUTPUT_CHARACTERS = 80
