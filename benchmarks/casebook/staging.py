@@ -4,7 +4,6 @@ import contextlib
 import shutil
 import socket
 import time
-from urllib.parse import urlsplit
 
 import psutil
 
@@ -57,8 +56,8 @@ def _power_up(case, sim, flashed):
         for address, data in segments:
             sim.control.poke(address + shift, data)
     if case.current_limit_a:
-        supply = sim.instruments["psu"]["address"]
-        with socket.create_connection(("127.0.0.1", _port_of(supply))) as link:
+        _, host, port, _ = sim.instruments["psu"]["address"].split("::")
+        with socket.create_connection((host, int(port))) as link:
             link.sendall(f":SOUR1:CURR {case.current_limit_a}\n*OPC?\n".encode())
             link.recv(16)
     sim.control.inject(unpowered=False)
@@ -73,10 +72,6 @@ def _let_run(sim, seconds):
 
     until = progress() + seconds
     eventually(lambda: progress() > until, _SETTLE_TIMEOUT_S)
-
-
-def _port_of(address):
-    return int(address.split("::")[2]) if "::" in address else urlsplit(address).port
 
 
 def _stands_still(sim):

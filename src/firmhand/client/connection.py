@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from firmhand.client.wire import ENDPOINT_FILE, LOG_FILE, Wire, endpoint_of, version
+from firmhand.client.wire import ENDPOINT_FILE, LOG_FILE, Wire, endpoint_of, line_of, version
 from firmhand.config.paths import runtime_folder, write_atomically
 from firmhand.model.deadline import TICK_S, Deadline
 from firmhand.model.errors import FirmhandError, file_error
@@ -40,9 +40,10 @@ class Connection:
         on_progress: OnProgress | None = None,
         deadline: Deadline | None = None,
     ) -> Any:
-        json.dumps(params)  # what it refuses is the caller's mistake, and no lost link
+        # What cannot be encoded is the caller's mistake, and no lost link.
+        request = line_of(id=1, method=method, params=params)
         try:
-            self.wire.send(id=1, method=method, params=params)
+            self.wire.send_line(request)
             silence = Deadline(_SILENCE_S)
             while not (deadline and deadline.passed()):
                 if (line := self.wire.receive(TICK_S if deadline else _SILENCE_S)) is None:

@@ -25,6 +25,10 @@ def version() -> str:
     return f"{__version__}+{hashlib.sha256(CATALOGUE.read_bytes()).hexdigest()[:8]}"
 
 
+def line_of(**message: Any) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n"
+
+
 class TooLong(ConnectionError):
     pass
 
@@ -36,7 +40,10 @@ class Wire:
         self._buffer = bytearray()
 
     def send(self, **message: Any) -> None:
-        self._socket.sendall(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.send_line(line_of(**message))
+
+    def send_line(self, line: bytes) -> None:
+        self._socket.sendall(line)
 
     def receive(self, timeout_s: float | None, limit: int = MAX_MESSAGE_BYTES) -> bytes | None:
         """The next line; None if it is not there in time. Raises ConnectionError at the end."""

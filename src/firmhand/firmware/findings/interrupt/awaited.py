@@ -47,7 +47,7 @@ def _switches_off(unit: Unit, registers: Registers) -> list[str]:
         unit.ref(field)
         for enable in unit.kind.enables
         if not enable.if_written and unit.holds(registers, enable)
-        if all(registers.get(unit.ref(each)) == 0 for each in enable.fields)
+        if unit.all_clear(registers, enable.fields)
         for field in enable.fields
     ]
 

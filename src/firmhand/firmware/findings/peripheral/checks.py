@@ -130,7 +130,7 @@ def _may_be_used(chip: Chip, unit: Unit) -> bool:
 
 
 def _is_missing(chip: Chip, unit: Unit, enable: Enable, registers: Registers) -> bool:
-    if any(registers.get(unit.ref(field)) != 0 for field in enable.fields):
+    if not unit.all_clear(registers, enable.fields):
         return False
     if enable.if_written:
         return chip.code.is_complete and chip.code_may_set(unit.ref(enable.if_written))

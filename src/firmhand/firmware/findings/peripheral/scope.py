@@ -34,6 +34,10 @@ class Unit:
     def any_set(self, registers: Registers, references: tuple[str, ...]) -> bool:
         return any(registers.get(self.ref(each)) for each in references)
 
+    def all_clear(self, registers: Registers, references: tuple[str, ...]) -> bool:
+        """Unlike `not any_set`, this is false where one cannot be read."""
+        return all(registers.get(self.ref(each)) == 0 for each in references)
+
     def holds(self, registers: Registers, condition: Condition) -> bool:
         is_wanted = not condition.when or self.any_set(registers, condition.when)
         return is_wanted and not self.any_set(registers, condition.unless)
